@@ -28,6 +28,7 @@ lint: $(LINT)
 
 programs:
 	@scripts/install-test-programs
+	@scripts/install-test-peers
 
 # conda-forge's build saves two minutes of compiling, where micromamba is at hand.
 $(LINT):

@@ -14,7 +14,7 @@ import (
 
 // AgentSettings is the part of a channel's Settings that is about agents.
 type AgentSettings struct {
-	Catalog *catalog.Agents // the bundled ones, under those of the catalog: folders
+	Catalog *catalog.Set // the bundled ones, under those of the catalog: folders
 	// Repository names the workspace's source, without its password.
 	Repository   string
 	AgentOrder   []string
@@ -23,15 +23,33 @@ type AgentSettings struct {
 	// SubagentModel and SubagentModelFromEnv are as written; childModel reads them.
 	SubagentModel, SubagentModelFromEnv string
 	MaxParallelAgents                   int
+	// Bindings are by catalog.Origin.Binding's keys.
+	Bindings map[string]Binding
+}
+
+// Binding is what an admin gave to an MCP server or to a source's hooks.
+type Binding struct {
+	Env     map[string]string // plain values
+	Secrets []string          // names in Worker.Secrets
+	Hosts   []string
 }
 
 // agents gives those that the session can use. It fails only if a server is away.
-func (r *run) agents(ctx context.Context) (*catalog.Agents, error) {
+func (r *run) agents(ctx context.Context) (*catalog.Set, error) {
 	return r.agentsIn(ctx, r.state.Thread)
 }
 
+// learnCatalog comes before each step, so that a reload or a loss of trust holds from the next.
+func (r *run) learnCatalog(ctx context.Context) error {
+	known, err := r.agents(ctx)
+	if r.knowsCatalog = err == nil; r.knowsCatalog {
+		r.known = known
+	}
+	return err
+}
+
 // agentsIn takes the thread's address from a request where the log has none yet.
-func (r *run) agentsIn(ctx context.Context, thread wire.Thread) (*catalog.Agents, error) {
+func (r *run) agentsIn(ctx context.Context, thread wire.Thread) (*catalog.Set, error) {
 	settings := r.Settings(thread)
 	offered, err := r.trustedOffering(ctx, settings)
 	if offered == nil {

@@ -115,7 +115,7 @@ func (r *run) outputSoFar(ctx context.Context, task *session.Task) (string, erro
 	if t.Card != nil {
 		line += ", and waits for approval of " + t.Card.Calls[0].Title
 	} else if t.Next() >= 0 {
-		line += ", and is at " + titleOf(t.Calls[t.Next()])
+		line += ", and is at " + r.titleOf(t.Calls[t.Next()])
 	}
 	if text := lastSaid(child.History, t.Steps); text != "" {
 		return line + ". Its latest words: " + clipMiddle(text, tailBytes), nil

@@ -86,6 +86,7 @@ func (r *run) openBench(ctx context.Context) (problem, err error) {
 		case problem != nil:
 			return problem, nil
 		case !existed:
+			r.knowsCatalog = false
 			if err := r.learnFrom(ctx, lease.Workspace); err != nil {
 				return nil, err
 			}

@@ -23,14 +23,14 @@ var endsInWaiting = []string{questionTool, askMasterTool, planWriteTool}
 func (r *run) advanceCalls(ctx context.Context) error {
 	t := r.state.Turn
 	index := t.Next()
-	if t.Calls[index].Wait != nil {
+	if t.Calls[index].Ran != nil {
+		r.releaseResult(index)
+		return nil
+	} else if t.Calls[index].Wait != nil {
 		return r.endWait(ctx, index)
 	}
-	if err := r.knowAgents(ctx); err != nil {
-		return err
-	}
 	if r.bench == nil {
-		if tool, _ := parse(t.Calls[index]); isAction(tool) {
+		if tool, _ := r.parse(t.Calls[index]); isAction(tool) {
 			return r.openBenchFor(ctx, index)
 		}
 	}
@@ -45,7 +45,7 @@ func (r *run) advanceCalls(ctx context.Context) error {
 		return r.propose(ctx, p)
 	}
 	// Whoever just wrote may be saying "wait", and the model has not read it.
-	overtaken := !t.First.IsRun() && r.state.Steered() && len(p.call.Answers) == 0
+	overtaken := !t.First.IsRun() && r.state.Steered() && len(p.call.Answers) == 0 && !p.call.ByWatcher
 	switch asks := p.asks(); {
 	case p.refusal != "":
 		r.recordDecision(p)
@@ -54,6 +54,8 @@ func (r *run) advanceCalls(ctx context.Context) error {
 		r.refuseCall(index, "Not run: a new message came first. Read it, then make this call again if it is still right.")
 	case asks && r.awaitsJudge(p):
 		return r.consultJudge(ctx, p)
+	case asks && r.firstDue(r.momentOf(session.BeforeCard, index)) != nil:
+		return r.consult(ctx, *r.firstDue(r.momentOf(session.BeforeCard, index)))
 	case asks:
 		if p.call.Approved != "" {
 			p.decision.Reason = "Something that it depends on changed after it was approved. " + p.decision.Reason
@@ -99,6 +101,8 @@ func isAction(tool tools.Call) bool {
 func (r *run) runOwnTool(ctx context.Context, p *plan) error {
 	r.recordDecision(p)
 	switch tool := p.tool.(type) {
+	case driver:
+		return tool.advance(ctx, p)
 	case *tools.TodoWrite:
 		todos := append([]wire.Todo{}, tool.Todos...) // nil would be stored as no event at all
 		r.record(session.Event{Todos: &todos})
@@ -130,8 +134,7 @@ func (r *run) runOwnTool(ctx context.Context, p *plan) error {
 // withReadsBehind gathers the run of allowed reads that starts at a call.
 func (r *run) withReadsBehind(first *plan) []*plan {
 	plans := []*plan{first}
-	for i := first.index + 1; i < len(r.state.Turn.Calls); i++ {
-		p := r.plan(i)
+	for p := r.planBehind(first); p != nil; p = r.planBehind(p) {
 		if p.refusal != "" || p.decision.Verdict != gate.Allow || !mayRepeat(p) || !isAction(p.tool) {
 			break
 		}

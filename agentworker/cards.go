@@ -60,7 +60,7 @@ func (r *run) openCard(ctx context.Context, first *plan) error {
 		card.Covers = append(card.Covers, session.Cover{Call: p.index, Digest: p.digest})
 		card.Calls = append(card.Calls, wire.CardCall{
 			Tool: p.call.Name, Title: p.title, Body: p.preview.Body, Language: p.preview.Language,
-			Why: p.decision.Reason, Grants: grantsOf(p.decision), Scripts: p.scripts,
+			Why: p.why(), Grants: grantsOf(p.decision), Scripts: p.scripts,
 		})
 	}
 	r.record(session.Event{Carded: &card})
@@ -96,9 +96,8 @@ func (r *run) whereToAsk(needs []gate.Need) (copies []wire.Thread, err error) {
 
 func (r *run) withAsksBehind(first *plan) []*plan {
 	plans := []*plan{first}
-	for i := first.index + 1; i < len(r.state.Turn.Calls) && len(plans) < maxCallsOnCard; i++ {
-		p := r.plan(i)
-		if p.refusal != "" || !p.asks() || r.awaitsJudge(p) ||
+	for p := r.planBehind(first); p != nil && len(plans) < maxCallsOnCard; p = r.planBehind(p) {
+		if p.refusal != "" || !p.asks() || r.awaitsJudge(p) || r.firstDue(r.momentOf(session.BeforeCard, p.index)) != nil ||
 			len(p.preview.Body) > maxCardBytes/maxCallsOnCard || !reflect.DeepEqual(p.decision.Needs, first.decision.Needs) {
 			break
 		}

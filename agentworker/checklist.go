@@ -84,7 +84,7 @@ func (r *run) latestCalls() (record []judge.Step) {
 			}
 		}
 	}
-	for _, call := range slices.Backward(r.state.Turn.Calls) {
+	for _, call := range slices.Backward(r.state.Turn.OwnCalls()) {
 		if call.Result != nil {
 			add(call.Call, *call.Result)
 		}

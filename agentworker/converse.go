@@ -84,7 +84,7 @@ func (r *run) fixPrefix(ref model.Ref) {
 func (r *run) prefixIn(thread wire.Thread, ref model.Ref) model.Prefix {
 	policy := r.Settings(thread).Policy
 	prefix := model.Prefix{Model: ref, System: prompt.System(r.Models.Spec(ref).Prompt)}
-	prefix.Tools = slices.DeleteFunc(slices.Clone(r.specs), func(t model.Tool) bool { return policy.Hides(t.Name) || !r.offers(t.Name) })
+	prefix.Tools = slices.DeleteFunc(slices.Concat(r.specs, r.addedSpecs()), func(t model.Tool) bool { return policy.Hides(t.Name) || !r.offers(t.Name) })
 	for i, t := range prefix.Tools {
 		prefix.Tools[i].Deferred = r.defers(t, policy)
 	}
@@ -186,6 +186,7 @@ func (r *run) askModel(ctx context.Context) error {
 
 func (r *run) acceptReply(reply model.Reply) {
 	r.record(session.Event{Replied: &reply})
+	r.knowsCatalog = false
 	text, calls := strings.TrimSpace(reply.Message.Text), reply.Message.Calls
 	asks := slices.ContainsFunc(calls, func(c model.Call) bool { return c.Unwrapped().Name == questionTool })
 	if text != "" && (len(calls) == 0 || asks || len(text) > remarkBytes) {

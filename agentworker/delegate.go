@@ -2,7 +2,6 @@ package agentworker
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -23,14 +22,6 @@ const (
 	// maxLiveTasks bounds one session's children that are queued or running.
 	maxLiveTasks = 100
 )
-
-// knowAgents loads the catalog if one of the turn's calls needs it.
-func (r *run) knowAgents(ctx context.Context) (err error) {
-	if slices.ContainsFunc(r.state.Turn.Calls, func(c session.Call) bool { return (c.Name == agentTool || c.Name == messageTool) && c.Result == nil }) {
-		r.known, err = r.agents(ctx)
-	}
-	return err
-}
 
 // agentCalls is a delegation as the gate sees it: one call for each agent,
 // under its own name, so that neither a batch nor an alias gets past a rule.
@@ -101,9 +92,9 @@ func tighter[N ~int | ~int64](a, b N) N {
 
 // delegate starts the agents of a call, and of the allowed ones right behind it.
 func (r *run) delegate(first *plan) {
-	for p := first; ; p = r.plan(p.index + 1) {
+	for p := first; p != nil; p = r.planBehind(p) {
 		d, ok := p.tool.(*tools.Delegate)
-		if !ok || p.refusal != "" || p.asks() || p.call.Result != nil {
+		if !ok || p.refusal != "" || p.asks() {
 			return
 		}
 		r.recordDecision(p)
@@ -115,9 +106,6 @@ func (r *run) delegate(first *plan) {
 			}
 			background := d.Background || slices.ContainsFunc(ordered.Orders, func(o session.Order) bool { return o.Agent.Background })
 			r.follow(p.index, r.order(ordered), background)
-		}
-		if p.index+1 == len(r.state.Turn.Calls) {
-			return
 		}
 	}
 }

@@ -128,6 +128,8 @@ func said(heard session.Heard) string {
 		return prompt.Quoted(heard.News, req.Text)
 	case heard.FromParent:
 		return prompt.Message(wire.Person{ID: "parent", Name: "the agent that started you"}, req.Text)
+	case heard.Expansion != "":
+		return prompt.Message(req.From, req.Text) + "\n\n" + heard.Expansion
 	default:
 		return prompt.Message(req.From, req.Text)
 	}

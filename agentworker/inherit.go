@@ -76,9 +76,9 @@ func forked(parent *session.State) []model.Message {
 	for i := range history {
 		history[i].Native = nil // it is bound to the parent's prompt
 	}
-	if t := parent.Turn; t != nil && !t.First.IsRun() && t.Next() >= 0 {
+	if t := parent.Turn; t != nil && !t.First.IsRun() && slices.ContainsFunc(t.OwnCalls(), func(c session.Call) bool { return c.Result == nil }) {
 		answers := model.Message{Role: model.User}
-		for _, call := range t.Calls {
+		for _, call := range t.OwnCalls() {
 			result := model.Result{CallID: call.ID, Text: "This call is your parent's to finish."}
 			if call.Result != nil {
 				result = *call.Result

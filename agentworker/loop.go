@@ -52,14 +52,20 @@ func (r *run) loop(ctx context.Context) (due time.Time, err error) {
 			return sooner(r.waitsUntil(), r.deadline()), r.park(ctx)
 		case t.Card != nil:
 			r.remindApprovers()
+		case !r.knowsCatalog:
+			err = r.learnCatalog(ctx)
 		case r.slot == nil && r.hasWork():
 			err = r.getSlot(ctx)
 		case r.needsCopy():
 			err = r.copyWorkspace(ctx)
+		case r.dueConsultation() != nil:
+			err = r.consult(ctx, *r.dueConsultation())
 		case t.Next() >= 0:
 			err = r.advanceCalls(ctx)
 		case t.Compaction != nil:
 			err = r.compact(ctx)
+		case t.First.Call != nil:
+			r.endInvocation()
 		case t.First.IsRun():
 			r.endTurn(wire.Done)
 		case len(r.state.Messages()) > 0 && t.Steps < r.settings().MaxSteps:
@@ -186,12 +192,15 @@ func (r *run) beginTurn() {
 	began := session.Began{Turn: newID()}
 	if command := r.state.Command(); command != nil {
 		began.Run = &command.Call
+	} else if first.Call != nil {
+		began.Run = first.Call
 	} else if first.IsRun() && !first.IsCompact() {
 		began.Run = runCall(first.Request.Command.Args)
 	} else if ref, err := r.modelIn(r.state.Thread); err == nil {
 		began.Model = &ref
 	}
 	r.record(session.Event{Began: &began})
+	r.knowsCatalog = false
 	if !first.IsRun() {
 		r.remindOfPlan()
 	} else if first.IsCompact() {
@@ -206,9 +215,12 @@ func (r *run) beginTurn() {
 func (r *run) endTurn(phase wire.Phase) {
 	t := r.state.Turn
 	for t.Next() >= 0 {
-		if t.Calls[t.Next()].Wait != nil {
+		switch call := t.Calls[t.Next()]; {
+		case call.Ran != nil:
+			r.withholdResult(t.Next())
+		case call.Wait != nil:
 			r.cutWait(t.Next())
-		} else {
+		default:
 			r.refuseCall(t.Next(), "Not run: the turn was stopped.")
 		}
 	}

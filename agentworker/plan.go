@@ -51,7 +51,7 @@ func (p *plan) asks() bool {
 func (r *run) plan(index int) *plan {
 	p := &plan{index: index, call: r.state.Turn.Calls[index]}
 	var err error
-	if p.tool, err = parse(p.call); err == nil {
+	if p.tool, err = r.parse(p.call); err == nil {
 		p.title = p.tool.Title()
 		err = r.decide(p, r.state.Thread)
 	} else if schema := r.describeDeferred(p.call.Name); schema != "" {
@@ -68,7 +68,28 @@ func (r *run) plan(index int) *plan {
 	return p
 }
 
+// planBehind gives the call after one, if they may be taken together, or else nil.
+func (r *run) planBehind(p *plan) *plan {
+	own, index := r.state.Turn.OwnCalls(), p.index+1
+	if index >= len(own) || own[index].Done() || own[index].Wait != nil || r.firstDue(r.momentOf(session.BeforeTool, index)) != nil {
+		return nil
+	}
+	return r.plan(index)
+}
+
+// why tells an approver why the call asks, and who wants it if not the model.
+func (p *plan) why() string {
+	if p.call.By == "" {
+		return p.decision.Reason
+	}
+	return "This comes from " + p.call.By + ". " + p.decision.Reason
+}
+
 func (r *run) decide(p *plan, thread wire.Thread) error {
+	if p.call.Blocked != "" {
+		p.decision = gate.Decision{Verdict: gate.Deny, Reason: p.call.Blocked}
+		return nil
+	}
 	policy, where, err := r.policy(thread)
 	if err != nil {
 		return err
@@ -129,18 +150,14 @@ func (r *run) policy(thread wire.Thread) (policy *gate.Policy, where gate.Worksp
 	return policy, where, err
 }
 
-func parse(call session.Call) (tools.Call, error) {
-	if call.Malformed != "" {
-		return nil, fmt.Errorf("the arguments were not a JSON object (%s); send the call again", call.Malformed)
-	}
-	return tools.Parse(call.Name, call.Input)
-}
-
 // addDoubts makes a call ask, in every mode, for what the gate cannot know.
 func (r *run) addDoubts(p *plan) {
 	var doubts []string
 	if doubt := r.attachProposal(p); doubt != "" {
 		doubts = append(doubts, doubt)
+	}
+	if p.call.Doubted != "" {
+		doubts = append(doubts, p.call.Doubted)
 	}
 	if len(r.state.Unknown) > 0 && r.state.Unknown[callKey(p.call)] {
 		doubts = append(doubts, "The same call was cut off earlier and may already have taken effect.")

@@ -82,7 +82,7 @@ func (r *run) queuesElsewhere(ctx context.Context, o owner) (bool, error) {
 	if t.Queued == nil || t.Next() < 0 || !r.hasRoom(queueName(r.hold.Session, o)) {
 		return false, nil
 	}
-	if tool, _ := parse(t.Calls[t.Next()]); !isAction(tool) && !r.needsCopy() {
+	if tool, _ := r.parse(t.Calls[t.Next()]); !isAction(tool) && !r.needsCopy() {
 		return false, nil
 	}
 	lease, err := r.Workspaces.Acquire(ctx, r.workspaceID())

@@ -45,7 +45,7 @@ func (r *run) conclude(p *plan, result tools.Result, failure error, paused bool)
 // markUnknownOutcomes deals with an intent that the last holder left without a
 // result. It is never replayed.
 func (r *run) markUnknownOutcomes() {
-	if t := r.state.Turn; t != nil && t.Next() >= 0 && t.Calls[t.Next()].Intended {
+	if t := r.state.Turn; t != nil && t.Next() >= 0 && t.Calls[t.Next()].Intended && t.Calls[t.Next()].Ran == nil {
 		r.markUnknown(t.Next())
 	}
 }
@@ -56,7 +56,7 @@ func (r *run) markUnknown(index int) {
 	r.post(wire.Post{Notice: &wire.Notice{
 		Problem: true,
 		Ping:    []string{t.First.Request.From.ID},
-		Text:    fmt.Sprintf("The outcome is unknown: I was interrupted during \"%s\". It may have run fully, partly or not at all. I have not run it again, and will ask before I do.", titleOf(call)),
+		Text:    fmt.Sprintf("The outcome is unknown: I was interrupted during \"%s\". It may have run fully, partly or not at all. I have not run it again, and will ask before I do.", r.titleOf(call)),
 	}})
 	r.recordResult(session.Finished{Call: index, Unknown: callKey(call)}, tools.Result{
 		IsError: true,
@@ -64,8 +64,8 @@ func (r *run) markUnknown(index int) {
 	})
 }
 
-func titleOf(call session.Call) string {
-	if tool, err := parse(call); err == nil {
+func (r *run) titleOf(call session.Call) string {
+	if tool, err := r.parse(call); err == nil {
 		return tool.Title()
 	}
 	return call.Name
@@ -84,18 +84,41 @@ func (r *run) refuseCall(index int, why string) {
 	r.recordResult(session.Finished{Call: index, NotRun: true}, tools.Result{Text: why, IsError: true})
 }
 
+// finishCall keeps the result back if a watcher is to see it first. It is on
+// record even so, and a crash does not make its outcome unknown.
 func (r *run) finishCall(index int, result tools.Result) {
+	if result.Share != nil {
+		r.post(wire.Post{File: result.Share})
+	}
+	ran := &session.Ran{Call: index, Text: result.Text, Images: result.Images, IsError: result.IsError, Whole: result.Whole}
+	after := r.momentOf(session.AfterTool, index)
+	if after.call.Ran = ran; r.firstDue(after) != nil {
+		r.record(session.Event{Ran: ran})
+		return
+	}
 	r.recordResult(session.Finished{Call: index}, result)
+}
+
+// releaseResult gives a call the result that its watchers have left it with.
+func (r *run) releaseResult(index int) {
+	ran := r.state.Turn.Calls[index].Ran
+	r.recordResult(session.Finished{Call: index}, tools.Result{Text: ran.Text, Images: ran.Images, IsError: ran.IsError, Whole: ran.Whole})
+}
+
+// withholdResult ends a call whose watchers will never see it. One of them may
+// be there to keep something from the model.
+func (r *run) withholdResult(index int) {
+	r.recordResult(session.Finished{Call: index}, tools.Result{
+		IsError: r.state.Turn.Calls[index].Ran.IsError,
+		Text:    "The call ran, but the turn ended before its hooks had seen the result, so that is left out.",
+	})
 }
 
 func (r *run) recordResult(finished session.Finished, result tools.Result) {
 	t := r.state.Turn
 	finished.Result = model.Result{CallID: t.Calls[finished.Call].ID, Text: result.Text, Images: result.Images, IsError: result.IsError}
 	r.record(session.Event{Finished: &finished})
-	if result.Share != nil {
-		r.post(wire.Post{File: result.Share})
-	}
-	if t.First.IsRun() && !r.isChild() {
+	if t.First.IsRun() && t.First.Call == nil && !t.Calls[finished.Call].IsAside() && !r.isChild() {
 		req := t.First.Request
 		r.post(wire.Post{Output: &wire.Output{Command: req.Command.Args, Text: result.Text, Whole: result.Whole, Failed: result.IsError}})
 		r.noteVerbatim(prompt.Quoted("a command that "+req.From.Name+" typed, and its result", clipMiddle("$ "+req.Command.Args+"\n"+result.Text, runNoteBytes)))

@@ -54,8 +54,7 @@ func (r *run) hearOrShortcut(ctx context.Context, heard session.Heard) error {
 	if lost, err := r.lostTrust(ctx, heard.Request); lost || err != nil {
 		return err
 	}
-	r.hear(heard)
-	return nil
+	return r.hearOrInvoke(ctx, heard)
 }
 
 func (r *run) sub(ctx context.Context, heard session.Heard) error {

@@ -70,7 +70,7 @@ func (r *run) modeCommand(ctx context.Context, heard session.Heard) error {
 	return nil
 }
 
-func (r *run) switchByName(req wire.Request, agents *catalog.Agents, name string) {
+func (r *run) switchByName(req wire.Request, agents *catalog.Set, name string) {
 	agent, err := agents.Find(name)
 	if err != nil {
 		r.whisper(req, sentence(err)+" /wilco agent list says more."+r.trustHint(req.Thread, agents.All()))
@@ -182,7 +182,7 @@ func (r *run) pickAgent(ctx context.Context, req wire.Request) error {
 }
 
 // freshAgents is for a person, who may have just committed a definition.
-func (r *run) freshAgents(ctx context.Context, req wire.Request) (*catalog.Agents, error) {
+func (r *run) freshAgents(ctx context.Context, req wire.Request) (*catalog.Set, error) {
 	if r.state.Turn == nil { // a turn must not wait to hear of a stop
 		if err := r.lookAtRepository(ctx, req); err != nil {
 			return nil, err

@@ -16,6 +16,7 @@ import (
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/github"
 	"github.com/wilco/wilco/agentworker/model"
+	"github.com/wilco/wilco/agentworker/resident"
 	"github.com/wilco/wilco/agentworker/sandbox"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
@@ -98,6 +99,7 @@ type Worker struct {
 	recent       recentFolds
 	pins         scriptPins
 	ledger       *usage.Ledger
+	residents    *resident.Pool
 
 	offerings sync.Map // the latest *offering of each repository
 }
@@ -114,6 +116,8 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 	w.ledger = usage.NewLedger(w.Store, w.Directory.Configured.Links, w.Log)
 	defer w.ledger.Close()
+	w.residents = resident.NewPool(w.Workspaces, w.Sandbox)
+	defer w.residents.Close()
 	w.slots, w.commandSlots = newSlots(w.MaxTurns), newSlots(w.MaxTurns)
 	metrics.Gauge("session_slots", "Turns that this worker has room for.", func() float64 { return float64(w.MaxTurns) })
 	metrics.Gauge("sessions_running", "Turns that this worker is running.", func() float64 { return float64(w.slots.inUse()) })
@@ -184,7 +188,10 @@ type run struct {
 	bench *bench // nil until a tool needs the workspace
 	doing string // the progress message's current step
 
-	known   *catalog.Agents // loaded before a delegation is gated
+	// known is the catalog as of the latest step. It is set whenever a turn does any work.
+	known        *catalog.Set
+	knowsCatalog bool
+
 	closing session.Closing // how a child's turn is ending, where the log cannot tell
 
 	vouched    []string        // the trusted repository's allow rules, as of the last checkTrust

@@ -3,6 +3,7 @@ package bot
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/wire"
@@ -31,7 +32,7 @@ func parsed(request wire.Request, slash bool) wire.Request {
 	if request.Press == nil && request.Command == nil && !wordless {
 		var message string
 		if request.Command, message = ParseCommand(request.Text, slash); request.Command == nil {
-			request.Text = message
+			request.Text, request.Slash = message, slash || message != strings.TrimSpace(request.Text)
 		}
 	}
 	return request

@@ -33,6 +33,11 @@ type Agent struct {
 	Background bool          `json:"background,omitempty"`
 	Isolation  string        `json:"isolation,omitempty"` // worktree, remote or empty
 
+	Runtime string   `json:"runtime,omitempty"` // claude, or empty for Wilco's own loop
+	Skills  []string `json:"skills,omitempty"`  // loaded when it starts
+	Hooks   []Hook   `json:"hooks,omitempty"`
+	Servers []Server `json:"servers,omitempty"` // that only it has
+
 	Source Source `json:"source"`
 }
 
@@ -43,6 +48,7 @@ type Source string
 const (
 	Bundled    Source = "bundled"
 	Folder     Source = "catalog"
+	Operator   Source = "operator" // an installed plugin, or the extensions folder
 	Repository Source = "repository"
 )
 

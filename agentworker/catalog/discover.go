@@ -21,6 +21,12 @@ type Found struct {
 	Notes  []Note  `json:"notes,omitempty"`
 
 	Workflows []Workflow `json:"workflows,omitempty"`
+
+	Skills          []*Skill         `json:"-"`
+	Servers         []Server         `json:"-"`
+	Hooks           []Hook           `json:"-"`
+	Extensions      []Extension      `json:"-"`
+	LanguageServers []LanguageServer `json:"-"`
 }
 
 // Entry is an agent and its file.
@@ -34,8 +40,8 @@ type Entry struct {
 var bundled embed.FS
 
 // BundledAgents gives the agents that come with Wilco.
-var BundledAgents = sync.OnceValue(func() *Agents {
-	return new(Agents).With(search(bundled, []string{"bundled"}, Bundled, "."))
+var BundledAgents = sync.OnceValue(func() *Set {
+	return new(Set).With(search(bundled, []string{"bundled"}, Bundled, "."))
 })
 
 // repositoryFolders are where a project keeps agents. A later one wins.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +34,20 @@ type Box struct {
 
 // Open starts a Box. ctx bounds only the start.
 func (h *Host) Open(ctx context.Context, dirs Dirs) (*Box, error) {
+	b, err := h.Cold(dirs)
+	if err != nil {
+		return nil, err
+	}
+	r, err := h.startRunner(ctx, dirs)
+	if err != nil {
+		return nil, err
+	}
+	b.runners[r], b.idle = struct{}{}, []*runner{r}
+	return b, nil
+}
+
+// Cold gives a Box that starts nothing until it has a command.
+func (h *Host) Cold(dirs Dirs) (*Box, error) {
 	for _, dir := range []string{dirs.Workspace, dirs.Home, dirs.Temp} {
 		if info, err := os.Stat(dir); err != nil {
 			return nil, fmt.Errorf("open the sandbox: %w", err)
@@ -41,11 +56,7 @@ func (h *Host) Open(ctx context.Context, dirs Dirs) (*Box, error) {
 		}
 	}
 	removeLeftovers(dirs)
-	r, err := h.startRunner(ctx, dirs)
-	if err != nil {
-		return nil, err
-	}
-	return &Box{host: h, dirs: dirs, runners: map[*runner]struct{}{r: {}}, idle: []*runner{r}}, nil
+	return &Box{host: h, dirs: dirs, runners: map[*runner]struct{}{}}, nil
 }
 
 // Extend sets the dead man's switch: unless it is called again within d, running
@@ -104,11 +115,11 @@ func (b *Box) Run(ctx context.Context, c Command) (Exit, error) {
 		}
 		var r *runner
 		if !c.Fresh {
-			r = b.takeIdle()
+			r = b.takeIdle(c.Read)
 		}
 		warm := r != nil
 		if !warm {
-			if r, err = b.host.startRunner(ctx, dirs); err != nil {
+			if r, err = b.host.startRunner(ctx, dirs, c.Read...); err != nil {
 				return Exit{}, err
 			}
 		}
@@ -145,15 +156,16 @@ func (b *Box) enter() error {
 	return nil
 }
 
-func (b *Box) takeIdle() *runner {
+func (b *Box) takeIdle(read []string) *runner {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.idle) == 0 {
-		return nil
+	for i, r := range slices.Backward(b.idle) {
+		if slices.Equal(r.read, read) {
+			b.idle = slices.Delete(b.idle, i, i+1)
+			return r
+		}
 	}
-	r := b.idle[len(b.idle)-1]
-	b.idle = b.idle[:len(b.idle)-1]
-	return r
+	return nil
 }
 
 // track makes Extend and Close reach r, and returns the deadline so far.

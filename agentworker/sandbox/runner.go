@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,7 @@ type runner struct {
 	process           *os.Process
 	control, lifeline *os.File
 	guard             *netguard.Guard
+	read              []string // the Command.Read that it was started for
 	exited            chan struct{}
 	stopped           atomic.Bool
 
@@ -40,16 +42,16 @@ type runner struct {
 	queries *os.File
 }
 
-func (h *Host) startRunner(ctx context.Context, dirs Dirs) (*runner, error) {
+func (h *Host) startRunner(ctx context.Context, dirs Dirs, read ...string) (*runner, error) {
 	spec := h.spec
-	if err := h.view.describe(&spec, dirs); err != nil {
+	if err := cmp.Or(h.view.describe(&spec, dirs), h.view.show(&spec, read)); err != nil {
 		return nil, fmt.Errorf("open the sandbox: %w", err)
 	}
 	r, err := spawn(spec.Tier)
 	if err != nil {
 		return nil, fmt.Errorf("start the sandbox: %w", err)
 	}
-	r.guard = h.guard
+	r.guard, r.read = h.guard, read
 	disarm := context.AfterFunc(ctx, r.stop)
 	var ready supervisor.Report
 	if err = supervisor.Send(r.control, spec, supervisor.NoFD); err == nil {
@@ -206,6 +208,11 @@ func (r *runner) run(ctx context.Context, job supervisor.Job, c Command, listene
 	defer r.settle(time.AfterFunc(max(job.Timeout, job.Timeout+stopGrace), r.stop).Stop)
 	err = supervisor.Send(r.control, job, int(sink.Fd())) // Fd also makes the command's end blocking
 	sink.Close()
+	for _, end := range c.pipes {
+		if err == nil {
+			err = supervisor.Send(r.control, supervisor.Job{}, int(end.Fd()))
+		}
+	}
 	if err != nil {
 		return Exit{}, fmt.Errorf("%w: %w", errNotSent, err)
 	}

@@ -79,6 +79,10 @@ type Command struct {
 	// Files gives a Fresh command private files: each variable that it names
 	// holds the path of one with that content.
 	Files map[string]string
+	// Read lists more folders that it may read and run programs from.
+	Read []string
+
+	pipes []*os.File // its standard input and output, if it is a Process
 }
 
 // Exit is how a command ended.
@@ -185,7 +189,7 @@ func (h *Host) job(dirs Dirs, c Command) (supervisor.Job, error) {
 	env, err := h.environment(dirs, c)
 	return supervisor.Job{
 		Script: []byte(c.Script), Env: env, Timeout: cmp.Or(c.Timeout, defaultTimeout),
-		ReadOnly: c.ReadOnly, Serves: c.Background && h.sharesLoopback(c),
+		Piped: c.pipes != nil, ReadOnly: c.ReadOnly, Serves: c.Background && h.sharesLoopback(c),
 	}, err
 }
 

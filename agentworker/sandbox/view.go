@@ -141,6 +141,23 @@ func (v *view) describe(spec *supervisor.Spec, dirs Dirs) error {
 	return nil
 }
 
+// show adds folders for one command to read. They may lie in Wilco's data
+// folder, as an installed plugin does, but never hold it.
+func (v *view) show(spec *supervisor.Spec, folders []string) error {
+	for _, folder := range folders {
+		if _, err := os.Stat(folder); err != nil || !filepath.IsAbs(folder) {
+			return fmt.Errorf("the folder %s is not there to be read", folder)
+		}
+		real := resolveLinked(folder, spec.Links)
+		if holds(real, slices.Concat(v.hide, spec.Write, []string{"/tmp"})) {
+			return fmt.Errorf("%s holds Wilco's own files, which commands must not see; give what it is for a folder of its own", folder)
+		}
+		spec.Shown = append(spec.Shown, real)
+	}
+	spec.Shown = outermost(spec.Shown)
+	return nil
+}
+
 func (v *view) survey() {
 	masks := slices.Concat(v.withheld, serviceSettings)
 	for _, dir := range configFolders {

@@ -76,7 +76,14 @@ type Event struct {
 	Asked    *Question `json:"asked,omitempty"`
 	Settled  *Settled  `json:"settled,omitempty"`
 	Intended *Intended `json:"intended,omitempty"`
+	Ran      *Ran      `json:"ran,omitempty"`
 	Finished *Finished `json:"finished,omitempty"`
+
+	// What a team has added.
+	Aside    *Aside    `json:"aside,omitempty"`
+	Said     *Said     `json:"said,omitempty"`
+	Loaded   *Loaded   `json:"loaded,omitempty"`
+	Expanded *Expanded `json:"expanded,omitempty"`
 
 	AgentMenu *AgentMenu `json:"agent_menu,omitempty"`
 }
@@ -93,13 +100,20 @@ type Heard struct {
 	FromParent bool   `json:"from_parent,omitempty"`
 	// With lists everyone else whose work it is.
 	With []Requester `json:"with,omitempty"`
+
+	// Call is what a skill's or an extension's command begins its turn with.
+	Call *model.Call `json:"call,omitempty"`
+	// Expansion is the skill that the message invoked, ready for the model.
+	Expansion string `json:"-"`
 }
 
-// IsRun tells a command that takes a turn, run or compact, from a message for the model.
+// IsRun tells a command that takes a turn, such as run or compact, from a message for the model.
 func (h Heard) IsRun() bool { return h.Request.Command != nil }
 
 // IsCompact tells the compact command from a run command.
-func (h Heard) IsCompact() bool { return h.IsRun() && h.Request.Command.Name == wire.Compact }
+func (h Heard) IsCompact() bool {
+	return h.IsRun() && h.Call == nil && h.Request.Command.Name == wire.Compact
+}
 
 // ModeSet overrides the configured mode for this thread.
 type ModeSet struct {

@@ -109,6 +109,17 @@ func (s *State) Apply(e Event) error {
 		s.Planning, s.Planners = e.Planning.On, nil
 	case e.Planned != nil:
 		s.setPlan(e.Planned)
+	case e.Ran != nil:
+		call := &s.Turn.Calls[e.Ran.Call]
+		call.Ran, call.Wait, s.Turn.Paused = new(*e.Ran), nil, false
+	case e.Aside != nil:
+		s.Turn.Calls = append(s.Turn.Calls, Call{Call: e.Aside.Call, Purpose: e.Aside.Purpose})
+	case e.Said != nil:
+		s.hearWatcher(e.Said)
+	case e.Loaded != nil:
+		s.load(*e.Loaded)
+	case e.Expanded != nil:
+		s.expand(e.Expanded)
 	default:
 		return s.applyToTree(e)
 	}
@@ -178,6 +189,7 @@ func (s *State) newEpoch(e *Epoch) {
 	s.Facts = ""
 	if e.Drop > 0 {
 		s.dropHistory(e)
+		s.Greeted = nil
 	}
 	s.Context.Counted, s.Context.countedTo = 0, 0
 	for i := range s.History {
@@ -197,10 +209,14 @@ func (s *State) tell(told *Told) {
 		}
 		s.Turn.include(h)
 		s.keepWords(h)
+		if h.News == "" && s.Turn.Steps > 0 {
+			s.Turn.Skills = nil
+		}
 		s.Turn.trail = nil // someone has spoken, so doing it again may be right
 		return true
 	})
 	s.Turn.Answered = false
+	s.Turn.Told++
 }
 
 func (s *State) reply(r *model.Reply) {
@@ -217,7 +233,7 @@ func (s *State) reply(r *model.Reply) {
 	if t.Answered {
 		t.Answers++
 	}
-	t.Calls = make([]Call, len(r.Message.Calls))
+	t.Calls, t.Consulted = make([]Call, len(r.Message.Calls)), nil
 	for i, call := range r.Message.Calls {
 		t.Calls[i].Call = call.Unwrapped() // so the gate, cards and audit see the real tool
 	}
@@ -268,16 +284,18 @@ func (s *State) settle(settled Settled) {
 // all, since providers refuse anything between a call and its result.
 func (s *State) finish(f *Finished) {
 	t := s.Turn
-	t.Calls[f.Call].Result, t.Paused = &f.Result, false
+	call := &t.Calls[f.Call]
+	call.Result, call.NotRun, call.Ran, t.Paused = &f.Result, f.NotRun, nil, false
 	if f.Unknown != "" {
-		t.Calls[f.Call].Unseen = true
+		call.Unseen = true
 		s.doubt(f.Unknown)
 	}
-	if t.Next() >= 0 || t.First.IsRun() {
+	own := t.OwnCalls()
+	if call.IsAside() || t.First.IsRun() || slices.ContainsFunc(own, func(c Call) bool { return c.Result == nil }) {
 		return
 	}
-	results := make([]model.Result, len(t.Calls))
-	for i, call := range t.Calls {
+	results := make([]model.Result, len(own))
+	for i, call := range own {
 		results[i] = *call.Result
 	}
 	s.History = append(s.History, model.Message{Role: model.User, Results: results})

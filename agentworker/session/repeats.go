@@ -16,7 +16,7 @@ type footprint struct{ calls, results uint64 }
 
 func (t *Turn) leaveFootprint() {
 	calls, results := fnv.New64a(), fnv.New64a()
-	for _, call := range t.Calls {
+	for _, call := range t.OwnCalls() {
 		_, _ = calls.Write([]byte(call.Name))
 		_, _ = calls.Write(call.Input)
 		_, _ = results.Write([]byte(call.Result.Text))

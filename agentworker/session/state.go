@@ -36,6 +36,9 @@ type State struct {
 	Unknown   map[string]bool    // keys of calls whose outcome was never seen
 	Closed    map[string]Settled // past cards and questions, by id
 
+	Skills  []string        // loaded so far, so that their folders can be read
+	Greeted map[string]bool // the watchers that have had the Start moment
+
 	Planning bool
 	Planners []Requester // of the turns since planning began
 	Plan     *Plan
@@ -99,12 +102,17 @@ type Turn struct {
 	Model      *model.Ref
 	Requests   []string
 	Requesters []Requester
+	Told       int // how often the model has been told something
 	Steps      int
 	Context    int64 // tokens, as of the latest reply
 	Spent      Spent
 	HasTodos   bool
 
-	Calls       []Call // of the latest reply, or the one of a run command
+	Skills    []Loaded              // in force, until the next message from a person
+	Consulted map[Consultation]bool // since the latest reply
+	Continued int                   // how often a watcher has refused to let it end
+
+	Calls       []Call // of the latest reply, or the one of a run command; then any asides
 	Answered    bool   // the model has no more to say
 	Answers     int    // how often it has come to that
 	Card        *Card
@@ -141,10 +149,25 @@ type Call struct {
 	Answers  []Settled // to an AskUserQuestion, so far
 	Result   *model.Result
 	Unseen   bool // it ran, and nobody saw how it ended
+	NotRun   bool
+
+	Purpose
+	Blocked string // why a watcher denies it
+	Doubted string // why a watcher wants it to ask
+	Ran     *Ran   // its result, until the watchers have seen it
 }
 
-// Next is the index of the first call with no result, or -1.
+// Done reports whether the call is past being gated and run.
+func (c Call) Done() bool { return c.Result != nil || c.Ran != nil }
+
+// Next is the index of the call to work on, or -1: the newest aside with no
+// result, since the others wait for it, or else the first call with none.
 func (t *Turn) Next() int {
+	for i := len(t.Calls) - 1; i >= 0 && t.Calls[i].IsAside(); i-- {
+		if t.Calls[i].Result == nil {
+			return i
+		}
+	}
 	return slices.IndexFunc(t.Calls, func(c Call) bool { return c.Result == nil })
 }
 

@@ -114,6 +114,16 @@ func Parse(name string, input json.RawMessage) (Call, error) {
 
 func (t tool) parse(raw json.RawMessage) (Call, error) {
 	in := t.newInput()
+	if err := decode(raw, &in, t.schema); err != nil {
+		return nil, err
+	}
+	return in.check()
+}
+
+func decode[T any](raw json.RawMessage, in *T, schemaText string) error {
+	if bytes.Equal(bytes.TrimSpace(raw), []byte("null")) {
+		return nil // which would make an interface nil
+	}
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	// Ignoring a key such as "cwd" or "append" would do what nobody asked for.
 	decoder.DisallowUnknownFields()
@@ -122,7 +132,7 @@ func (t tool) parse(raw json.RawMessage) (Call, error) {
 		err = errors.New("text follows the JSON object")
 	}
 	if err == nil {
-		return in.check()
+		return nil
 	}
 	problem := oneLine(strings.TrimPrefix(err.Error(), "json: "))
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
@@ -131,14 +141,22 @@ func (t tool) parse(raw json.RawMessage) (Call, error) {
 	var schema struct {
 		Properties map[string]struct{ Type string }
 	}
-	if err := json.Unmarshal([]byte(t.schema), &schema); err != nil {
-		return nil, err
+	if err := json.Unmarshal([]byte(schemaText), &schema); err != nil {
+		return err
 	}
 	var keys []string
 	for _, key := range slices.Sorted(maps.Keys(schema.Properties)) {
 		keys = append(keys, fmt.Sprintf("%s (%s)", key, schema.Properties[key].Type))
 	}
-	return nil, fmt.Errorf("%s; give an object with the keys %s", problem, strings.Join(keys, ", "))
+	return fmt.Errorf("%s; give an object with the keys %s", problem, strings.Join(keys, ", "))
+}
+
+// Decode reads the input of a tool that another package has, as strictly as Parse does.
+func Decode[T any](spec model.Tool, raw json.RawMessage) (in T, err error) {
+	if err = decode(raw, &in, string(spec.Schema)); err != nil {
+		err = fmt.Errorf("invalid input for %s: %w", spec.Name, err)
+	}
+	return in, err
 }
 
 // conclude turns an action's own failure into a result for the model, and

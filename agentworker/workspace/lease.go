@@ -36,6 +36,7 @@ type held struct {
 
 	// Guarded by m.mu.
 	users    int
+	passive  int           // of users
 	changing chan struct{} // not nil while the lease is being taken or given back
 	released func()
 
@@ -54,7 +55,17 @@ type held struct {
 // time, and the last one's Release frees the workspace for other workers.
 type Lease struct {
 	*held
-	once sync.Once
+	once      sync.Once
+	isPassive bool
+}
+
+// MakePassive marks a share that only keeps the workspace here, and so does not
+// stand in the way of an undo.
+func (l *Lease) MakePassive() {
+	l.m.mu.Lock()
+	defer l.m.mu.Unlock()
+	l.isPassive = true
+	l.passive++
 }
 
 // Acquire takes a share in a workspace, or fails with ErrElsewhere. Its folders
@@ -157,7 +168,9 @@ func (l *Lease) Release() { l.once.Do(l.release) }
 func (l *Lease) release() {
 	l.OnRenew(nil)
 	l.m.mu.Lock()
-	l.users--
+	if l.users--; l.isPassive {
+		l.passive--
+	}
 	last := l.users == 0
 	if last {
 		l.changing = make(chan struct{})
@@ -196,11 +209,11 @@ func (l *Lease) OnRenew(fn func(safeUntil time.Time)) {
 	}
 }
 
-// alone reports whether there is only one share.
-func (h *held) alone() bool {
+// sharers counts all shares, and those that are not passive.
+func (h *held) sharers() (all, active int) {
 	h.m.mu.Lock()
 	defer h.m.mu.Unlock()
-	return h.users == 1
+	return h.users, h.users - h.passive
 }
 
 // locked runs work under busy, with a context that ends if the lease is lost.
@@ -226,3 +239,6 @@ func (h *held) locked(ctx context.Context, work func(context.Context) error) err
 
 // touch keeps the copy from counting as idle.
 func (h *held) touch() { _ = os.Chtimes(h.beside(copyFile), time.Time{}, time.Now()) }
+
+// Held ends when the lease is lost or given back.
+func (h *held) Held() context.Context { return h.lease.Held }

@@ -114,7 +114,7 @@ func (l *Lease) Spare(ctx context.Context, names []string) error {
 // If only the checkpoint after it fails, it is Finished despite the error.
 // source is as for Prepare.
 func (l *Lease) Undo(ctx context.Context, request, source string, allowed func(Turn) error) (undone Undone, err error) {
-	if !l.alone() {
+	if _, active := l.sharers(); active > 1 {
 		return undone, ErrInUse
 	}
 	err = l.locked(ctx, func(ctx context.Context) error {

@@ -23,7 +23,7 @@ func (m *Manager) exclusively(ctx context.Context, id string, work func(context.
 	defer l.Release()
 	return l.locked(ctx, func(ctx context.Context) error {
 		// Whoever comes later has to wait in Prepare.
-		if !l.alone() {
+		if all, _ := l.sharers(); all > 1 {
 			return ErrInUse
 		}
 		return work(ctx, l.held)

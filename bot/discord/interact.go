@@ -143,7 +143,7 @@ func (r *receiver) command(ctx context.Context, in *interaction) {
 	known := names{slices.AppendSeq([]discordgo.User{r.sender.self}, maps.Values(resolved.Users)), slices.Collect(maps.Values(resolved.Roles))}
 	request := wire.Request{Text: asTyped(in.typed(), known)}
 	if command, message := bot.ParseCommand(request.Text, true); command == nil {
-		request.Text = message
+		request.Text, request.Slash = message, true
 	} else {
 		request.Command = command
 	}

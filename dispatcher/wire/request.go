@@ -90,7 +90,8 @@ type Request struct {
 	// thread that Wilco is already part of.
 	Ambient bool `json:"ambient,omitempty"`
 
-	Text    string   `json:"text,omitempty"` // as typed, without the mention
+	Text    string   `json:"text,omitempty"`  // as typed, without the mention
+	Slash   bool     `json:"slash,omitempty"` // Text came after the slash command, so its first word may name a skill
 	Command *Command `json:"command,omitempty"`
 	Press   *Press   `json:"press,omitempty"`
 

@@ -26,11 +26,10 @@ func Binary(t testing.TB) string {
 // build keeps the binary at one path in the checkout, so that runs leave no
 // copies behind. The rename lets several test binaries build at once.
 var build = sync.OnceValues(func() (string, error) {
-	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	root, err := moduleRoot()
 	if err != nil {
-		return "", fmt.Errorf("finding the module: %w", err)
+		return "", err
 	}
-	root := filepath.Dir(strings.TrimSpace(string(goMod)))
 	path := filepath.Join(root, ".tools", "wilco-test")
 	fresh := fmt.Sprintf("%s.%d", path, os.Getpid())
 	cmd := exec.Command("go", "build", "-o", fresh, "./cmd/wilco")
@@ -39,4 +38,12 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", fmt.Errorf("building cmd/wilco: %w\n%s", err, output)
 	}
 	return path, os.Rename(fresh, path)
+})
+
+var moduleRoot = sync.OnceValues(func() (string, error) {
+	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", fmt.Errorf("finding the module: %w", err)
+	}
+	return filepath.Dir(strings.TrimSpace(string(goMod))), nil
 })

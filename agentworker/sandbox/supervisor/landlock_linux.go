@@ -67,6 +67,7 @@ func applyLandlock(spec Spec, readOnly bool) error {
 	}
 	const all = ^uint64(0)
 	grant(accessRead, spec.Allow...)
+	grant(accessRead, spec.Shown...)
 	grant(accessRead, "/proc") // Landlock itself closes other processes' environment, memory and files
 	grant(unix.LANDLOCK_ACCESS_FS_READ_DIR, spec.List...)
 	grant(accessFile, devices...)

@@ -94,7 +94,7 @@ func populate(spec Spec) error {
 	// Nothing is mounted in a folder that a command can rearrange. So if a path
 	// lies under /tmp, that is not the temp folder, and the way down from it is sealed.
 	sealed := []string{"/"}
-	branches := tmpBranches(slices.Concat(writable, spec.Read, slices.Collect(maps.Keys(spec.Links))))
+	branches := tmpBranches(slices.Concat(writable, spec.Read, spec.Shown, slices.Collect(maps.Keys(spec.Links))))
 	if spec.Temp == "" || len(branches) > 0 {
 		b.mount("tmpfs", "/tmp", unix.MS_NODEV, scratch)
 	} else {
@@ -125,6 +125,9 @@ func populate(spec Spec) error {
 		default:
 			b.bind(os.DevNull, path, readOnly) // a device on a nodev mount cannot be opened
 		}
+	}
+	for _, path := range spec.Shown {
+		b.bind(path, path, readOnly)
 	}
 	for _, path := range writable {
 		b.bind(path, path, unix.MOUNT_ATTR_NODEV)

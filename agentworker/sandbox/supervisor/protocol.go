@@ -51,18 +51,22 @@ type Spec struct {
 	Allow []string          // Read without Masks, as whole files and folders
 	List  []string          // folders that hold a mask and may still be listed
 
+	Shown []string // more to read, even under Masks
+
 	Write []string // writable, except by a read-only job
 	Temp  string   // always writable
 
 	MemoryMiB, Processes int
 }
 
-// Job is one command. The write end of its output pipe travels with it.
+// Job is one command. The write end of its output pipe travels with it. If it
+// is Piped, two empty Jobs follow, with its standard input and standard output.
 type Job struct {
 	Script   []byte
 	Env      []byte // NUL between entries
 	Timeout  time.Duration
 	ReadOnly bool
+	Piped    bool
 	Serves   bool // other commands may connect to its ports
 	Deadline Deadline
 }

@@ -64,8 +64,14 @@ type supervisor struct {
 }
 
 type request struct {
-	job    Job
-	output int
+	job Job
+	fds []int // standard error; then, if the job is piped, input and output
+}
+
+func (r request) close() {
+	for _, fd := range r.fds {
+		unix.Close(fd)
+	}
 }
 
 func serve() {
@@ -143,7 +149,15 @@ func (s *supervisor) readJobs(requests chan<- request) {
 		if err != nil {
 			return
 		}
-		requests <- request{job, output}
+		r := request{job, []int{output}}
+		for job.Piped && len(r.fds) < 3 {
+			_, fd, err := Receive[Job](s.control)
+			if err != nil {
+				return
+			}
+			r.fds = append(r.fds, fd)
+		}
+		requests <- r
 	}
 }
 
@@ -151,11 +165,11 @@ func (s *supervisor) readJobs(requests chan<- request) {
 func (s *supervisor) run(r request) Report {
 	s.deadline.update(r.job.Deadline)
 	if s.deadline.left() <= 0 {
-		unix.Close(r.output)
+		r.close()
 		return Report{Expired: true}
 	}
 	shell, err := s.start(r)
-	unix.Close(r.output)
+	r.close()
 	if err != nil {
 		return Report{Error: err.Error()}
 	}
@@ -204,8 +218,11 @@ func (s *supervisor) start(r request) (pid int, err error) {
 	attr := &syscall.ProcAttr{
 		Dir:   s.spec.Dir,
 		Env:   strings.Split(string(r.job.Env), "\x00"),
-		Files: []uintptr{s.null.Fd(), uintptr(r.output), uintptr(r.output)},
+		Files: []uintptr{s.null.Fd(), uintptr(r.fds[0]), uintptr(r.fds[0])},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
+	}
+	if r.job.Piped {
+		attr.Files[0], attr.Files[1] = uintptr(r.fds[1]), uintptr(r.fds[2])
 	}
 	if !r.job.ReadOnly {
 		port, err := s.offerProxy()

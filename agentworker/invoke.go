@@ -1,0 +1,72 @@
+package agentworker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/agentworker/model"
+	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/dispatcher/wire"
+)
+
+// invocation matches a message that may be a command which the team has added.
+var invocation = regexp.MustCompile(`(?s)^(/?)([\pL\pN_][\pL\pN\pM_.:-]*)(?:\s+(.*))?$`)
+
+// hearOrInvoke gives a skill's or an extension's command a turn of its own,
+// which begins with a call. Anything else is a message.
+func (r *run) hearOrInvoke(ctx context.Context, heard session.Heard) error {
+	req := heard.Request
+	parts := invocation.FindStringSubmatch(req.Text)
+	if parts == nil || parts[1] == "" && !req.Slash {
+		r.hear(heard)
+		return nil
+	}
+	known, err := r.agentsIn(ctx, req.Thread)
+	if err != nil {
+		return err
+	}
+	name, args := parts[2], strings.TrimSpace(parts[3])
+	call, err := r.invokedCall(known, name, args)
+	if err != nil {
+		r.whisper(req, sentence(err))
+		return nil
+	} else if call != nil {
+		heard.Call, heard.Request.Text = call, ""
+		heard.Request.Command = &wire.Command{Name: wire.CommandName(name), Args: args}
+	}
+	r.hear(heard)
+	return nil
+}
+
+// invokedCall gives nil for a name that nothing has.
+func (r *run) invokedCall(known *catalog.Set, name, args string) (*model.Call, error) {
+	switch skill := known.Skill(strings.TrimPrefix(name, "skill:")); {
+	case skill == nil:
+		return nil, nil
+	case skill.OnlyModel:
+		return nil, fmt.Errorf("the skill %s is only for the model to load; ask for it in words", skill.Name)
+	default:
+		input, _ := json.Marshal(skillCall{Skill: skill.Name, Args: args}) // strings always encode
+		return &model.Call{ID: "invoked", Name: skillTool, Input: input}, nil
+	}
+}
+
+// endInvocation goes on from the result of the call that a turn began with.
+func (r *run) endInvocation() {
+	call := r.state.Turn.Calls[0]
+	switch {
+	case call.Result.IsError:
+		r.fail(call.Result.Text)
+	case call.Name == skillTool:
+		r.startSkillTurn(call)
+	default:
+		if call.Result.Text != "" {
+			r.post(wire.Post{Answer: &wire.Answer{Markdown: call.Result.Text}})
+		}
+		r.endTurn(wire.Done)
+	}
+}

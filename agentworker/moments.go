@@ -1,0 +1,158 @@
+package agentworker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/wilco/wilco/agentworker/prompt"
+	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/dispatcher/wire"
+)
+
+// maxContinued is how often watchers may keep one turn from ending.
+const maxContinued = 8
+
+// A watcher is a hook or an extension. Each has its say once on each occasion,
+// in turn, and sees what those before it have changed.
+type watcher interface {
+	// name is the same on every worker, and unique among a session's watchers.
+	name() string
+	// watches is asked often, so it is quick and has no effect.
+	watches(m moment) bool
+	// consult gives nil if the watcher is to be consulted again: after an aside
+	// that it has added, or because the run was interrupted. The aside's For is
+	// the given owner. Its error ends the run, so it is only for a server that is away.
+	consult(ctx context.Context, m moment, owner string) (*session.Say, error)
+}
+
+// moment is an occasion, with what it is about.
+type moment struct {
+	session.Occasion
+	call  session.Call  // for BeforeTool, BeforeCard and AfterTool; the last has Ran
+	heard session.Heard // for Prompt
+}
+
+type consultation struct {
+	moment
+	watcher watcher
+}
+
+// watchers are those of the session as it is now.
+func (r *run) watchers() []watcher {
+	if r.known == nil || r.state.Command() != nil { // its parent's watchers have seen the command
+		return nil
+	}
+	return nil
+}
+
+func (r *run) momentOf(kind session.Moment, index int) moment {
+	return moment{Occasion: session.Occasion{Moment: kind, Call: index}, call: r.state.Turn.Calls[index]}
+}
+
+// firstDue gives the first say that is still owed on any of some moments, or nil.
+func (r *run) firstDue(moments ...moment) *consultation {
+	watchers := r.watchers()
+	for _, m := range moments {
+		for _, w := range watchers {
+			if !m.call.ByWatcher && m.call.Blocked == "" && !r.state.HasHeard(session.Consultation{Occasion: m.Occasion, Watcher: w.name()}) && w.watches(m) {
+				return &consultation{m, w}
+			}
+		}
+	}
+	return nil
+}
+
+// dueConsultation gives what must be asked of a watcher before the turn goes on, or nil.
+func (r *run) dueConsultation() *consultation {
+	if len(r.watchers()) == 0 {
+		return nil
+	}
+	t, next := r.state.Turn, r.state.Turn.Next()
+	at := func(kind session.Moment) moment { return moment{Occasion: session.Occasion{Moment: kind}} }
+	var moments []moment
+	if t.Steps > 0 && (next < 0 || !t.Calls[next].IsAside()) {
+		moments = append(moments, at(session.AfterReply))
+	}
+	switch messages := r.state.Messages(); {
+	case next >= 0:
+		moments = append(moments, r.momentsOfCall(next)...)
+	case t.Compaction != nil:
+		moments = append(moments, moment{Occasion: session.Occasion{Moment: session.BeforeCompact, Call: t.Compactions}})
+	case t.First.IsRun():
+	case len(messages) > 0:
+		moments = append(moments, at(session.Start))
+		for _, heard := range messages {
+			if heard.News == "" {
+				moments = append(moments, moment{Occasion: session.Occasion{Moment: session.Prompt, Request: heard.Request.ID}, heard: heard})
+			}
+		}
+	case !t.Answered:
+		moments = append(moments, at(session.Start), at(session.BeforeRequest))
+	case t.Continued < maxContinued:
+		moments = append(moments, at(session.Stop))
+	}
+	return r.firstDue(moments...)
+}
+
+// momentsOfCall looks ahead only along delegations, which start side by side.
+// Any other call is shown to the watchers once those before it have had their effect.
+func (r *run) momentsOfCall(index int) (moments []moment) {
+	t := r.state.Turn
+	switch call := t.Calls[index]; {
+	case call.Ran != nil:
+		return []moment{r.momentOf(session.AfterTool, index)}
+	case call.Wait != nil, call.Malformed != "":
+		return nil
+	}
+	moments = append(moments, r.momentOf(session.BeforeTool, index))
+	for own := t.OwnCalls(); index+1 < len(own) && own[index].Name == agentTool && own[index+1].Name == agentTool; index++ {
+		moments = append(moments, r.momentOf(session.BeforeTool, index+1))
+	}
+	return moments
+}
+
+// consult records a watcher's say, and acts on what the fold does not.
+func (r *run) consult(ctx context.Context, c consultation) error {
+	name, t := c.watcher.name(), r.state.Turn
+	say, err := c.watcher.consult(ctx, c.moment, fmt.Sprint(name, c.Occasion, r.state.Epochs))
+	if say == nil || err != nil || t.StoppedBy != nil {
+		return err
+	}
+	if c.Moment == session.Prompt && !slices.ContainsFunc(r.state.Queue, func(h session.Heard) bool { return h.Request.ID == c.Request }) {
+		return nil
+	}
+	r.record(session.Event{Said: &session.Said{Occasion: c.Occasion, Watcher: name, Say: *say}})
+	if say.Notice != "" {
+		r.post(wire.Post{Notice: &wire.Notice{Text: say.Notice}})
+	}
+	if say.Context != "" && c.Moment != session.AfterTool {
+		r.shelve(prompt.Reminder(say.Context))
+	}
+	if say.Input != nil && !c.call.IsAside() && !t.First.IsRun() {
+		r.shelve(prompt.Reminder(fmt.Sprintf("A hook changed the input of your %s call to: %s", c.call.Name, clipMiddle(string(say.Input), runNoteBytes))))
+	}
+	switch {
+	case say.Halt != "":
+		r.fail(say.Halt)
+	case say.Block == "":
+	case c.Moment == session.Prompt:
+		r.dropMessage(say.Block)
+	case c.Moment == session.BeforeCompact:
+		r.giveUpCompaction(*t.Compaction, errors.New(say.Block))
+	case c.Moment == session.Stop:
+		r.tell(ctx, session.Told{}, []string{prompt.Reminder("You cannot stop yet. " + say.Block)})
+	}
+	return nil
+}
+
+// dropMessage ends a turn that has nothing left to work on.
+func (r *run) dropMessage(why string) {
+	why = "That message did not go to the model. " + why
+	if t := r.state.Turn; t.Steps == 0 && t.Told == 0 && len(r.state.Messages()) == 0 {
+		r.fail(why)
+	} else {
+		r.post(wire.Post{Notice: &wire.Notice{Text: why, Problem: true}})
+	}
+}

@@ -1,0 +1,64 @@
+package agentworker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/wilco/wilco/agentworker/model"
+	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/tools"
+)
+
+// A toolset has tools that not every session has, or that need more than a tools.Env.
+// Either method may find r.known nil, outside a turn's work.
+type toolset interface {
+	// specs are fixed for an epoch, and compared with those in logs: a schema is compact JSON.
+	specs() []model.Tool
+	// parse gives nil, with no error, for a call that is not to one of its tools.
+	// It has no effect, as it is called often.
+	parse(call session.Call) (tools.Call, error)
+}
+
+// A driver is a call that has no effect of its own. It is advanced again after
+// each aside that it adds, and after a crash, until it finishes the call.
+type driver interface {
+	tools.Call
+	advance(ctx context.Context, p *plan) error
+}
+
+func (r *run) toolsets() []toolset {
+	return []toolset{
+		skillTools{r},
+	}
+}
+
+func (r *run) addedSpecs() (specs []model.Tool) {
+	for _, set := range r.toolsets() {
+		specs = append(specs, set.specs()...)
+	}
+	return specs
+}
+
+func (r *run) parse(call session.Call) (tools.Call, error) {
+	if call.Malformed != "" {
+		return nil, fmt.Errorf("the arguments were not a JSON object (%s); send the call again", call.Malformed)
+	}
+	for _, set := range r.toolsets() {
+		if tool, err := set.parse(call); tool != nil || err != nil {
+			return tool, err
+		}
+	}
+	return tools.Parse(call.Name, call.Input)
+}
+
+// addAside has a call made before anything else, and is not used again until that has its result.
+func (r *run) addAside(tool string, input json.RawMessage, purpose session.Purpose) {
+	call := model.Call{ID: fmt.Sprint("aside-", len(r.state.Turn.Calls)), Name: tool, Input: input}
+	r.record(session.Event{Aside: &session.Aside{Call: call, Purpose: purpose}})
+}
+
+// purpose is that of the asides which a driver adds for the call.
+func (p *plan) purpose(by string) session.Purpose {
+	return session.Purpose{For: fmt.Sprint("call ", p.index), By: by, ByWatcher: p.call.ByWatcher}
+}
