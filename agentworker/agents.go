@@ -52,10 +52,14 @@ func (r *run) learnCatalog(ctx context.Context) error {
 func (r *run) agentsIn(ctx context.Context, thread wire.Thread) (*catalog.Set, error) {
 	settings := r.Settings(thread)
 	offered, err := r.trustedOffering(ctx, settings)
-	if offered == nil {
+	if err != nil {
 		return settings.Catalog, err
 	}
-	return settings.Catalog.With(offered.Found), nil
+	var found *catalog.Found
+	if offered != nil {
+		found = &offered.Found
+	}
+	return r.shelf.Set(ctx, r.Store, settings.Catalog, settings.Repository, found)
 }
 
 // agentRefuses says why a call is outside an agent's tools. A nil agent has them all.

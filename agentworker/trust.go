@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/wilco/wilco/agentworker/catalog"
-	"github.com/wilco/wilco/dispatcher/audit"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
 )
@@ -46,10 +44,7 @@ func (r *run) setTrust(ctx context.Context, req wire.Request, role gate.Role) er
 			return nil
 		}
 		t.Format, t.On, t.Requests = repositoryFormat, on, append(t.Requests[max(0, len(t.Requests)-trustMemory):], req.ID)
-		return r.Trail.Append(ctx, audit.Record{
-			At: time.Now(), Kind: audit.Policy, Session: r.hold.Session, Channel: req.Thread.ChannelKey(),
-			Actor: req.From.ID, ActorName: req.From.Name, Outcome: string(req.Command.Name), Detail: settings.Repository,
-		})
+		return r.auditAtOnce(ctx, req, string(req.Command.Name), settings.Repository)
 	})
 	switch {
 	case err != nil:

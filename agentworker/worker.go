@@ -15,6 +15,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/github"
+	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/resident"
 	"github.com/wilco/wilco/agentworker/sandbox"
@@ -101,6 +102,7 @@ type Worker struct {
 	ledger       *usage.Ledger
 	residents    *resident.Pool
 
+	shelf     library.Shelf
 	offerings sync.Map // the latest *offering of each repository
 }
 

@@ -25,6 +25,11 @@ type Set struct {
 	LanguageServers []LanguageServer
 	// Hooks add up, and are in the order of their sources.
 	Hooks []Hook
+
+	// Switches holds the extensions that an admin turned on or off, by name.
+	Switches map[string]bool
+	// Generation rises with each reload.
+	Generation int64
 }
 
 // Skill gives the skill or command with a name, whatever its case, or else nil.
