@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/wilco/wilco/agentworker/binding"
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/dispatcher/wire"
@@ -24,14 +26,9 @@ type AgentSettings struct {
 	SubagentModel, SubagentModelFromEnv string
 	MaxParallelAgents                   int
 	// Bindings are by catalog.Origin.Binding's keys.
-	Bindings map[string]Binding
-}
-
-// Binding is what an admin gave to an MCP server or to a source's hooks.
-type Binding struct {
-	Env     map[string]string // plain values
-	Secrets []string          // names in Worker.Secrets
-	Hosts   []string
+	Bindings map[string]binding.Binding
+	// MCPIdle is how long an unused MCP server keeps running. Zero means the default.
+	MCPIdle time.Duration
 }
 
 // agents gives those that the session can use. It fails only if a server is away.

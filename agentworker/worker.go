@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wilco/wilco/agentworker/binding"
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/github"
 	"github.com/wilco/wilco/agentworker/library"
@@ -52,10 +53,7 @@ type Settings struct {
 }
 
 // Secret is a credential that a rule can give to a command.
-type Secret struct {
-	Value  string
-	AsFile bool // the variable holds the path of a file with the value
-}
+type Secret = binding.Secret
 
 // Models is the part of model.Models that a worker uses.
 type Models interface {

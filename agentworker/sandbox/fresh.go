@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"os"
@@ -24,8 +25,12 @@ func furnish(scratch string, dirs Dirs, c Command) (Dirs, map[string]string, err
 	maps.Copy(env, c.Env)
 	for name, content := range c.Files {
 		env[name] = filepath.Join(dirs.Home, name)
+		if c.Home != "" { // they must not outlast the command
+			env[name] = filepath.Join(dirs.Temp, name)
+		}
 		err = errors.Join(err, os.WriteFile(env[name], []byte(content), 0o600))
 	}
+	dirs.Home = cmp.Or(c.Home, dirs.Home)
 	return dirs, env, err
 }
 

@@ -76,6 +76,8 @@ type Command struct {
 	// Fresh is for a command that is granted hosts or secrets. It gets an empty
 	// home and temp folder, and shares only the workspace with other commands.
 	Fresh bool
+	// Home is a folder that a Fresh command has as its home instead, and that is kept.
+	Home string
 	// Files gives a Fresh command private files: each variable that it names
 	// holds the path of one with that content.
 	Files map[string]string

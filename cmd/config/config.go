@@ -138,10 +138,10 @@ func (c *Config) Policy() (string, error) {
 	summary.Workspace, summary.Providers, summary.Models, summary.Sandbox.Env = nil, nil, nil, nil
 	summary.Channels = map[string]Scope{}
 	for key, channel := range c.file.Channels {
-		channel.Workspace = nil
+		channel.Workspace, channel.Bindings = nil, withoutValues(channel.Bindings)
 		summary.Channels[key] = channel
 	}
-	summary.Search = searchSection{}
+	summary.Search, summary.Bindings = searchSection{}, withoutValues(summary.Bindings)
 	text, err := yaml.MarshalWithOptions(summary, yaml.Flow(true), yaml.OmitEmpty())
 	return strings.TrimSpace(string(text)), err
 }

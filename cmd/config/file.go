@@ -41,6 +41,9 @@ type Scope struct {
 	Hosts            []string             `yaml:"hosts"`
 	PullRequests     *pullRequestsSection `yaml:"pull_requests"`
 	AgentScope       `yaml:",inline"`
+
+	Bindings map[string]bindingSection `yaml:"bindings"`
+	MCPIdle  string                    `yaml:"mcp_idle"`
 }
 
 type peopleSection struct {

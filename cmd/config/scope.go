@@ -62,6 +62,9 @@ func (c *Config) readScope(path string, written Scope, above scope) (s scope, er
 	if err := c.readAgents(written.AgentScope, &s); err != nil {
 		return s, err
 	}
+	if err := c.readBindings(written, &s); err != nil {
+		return s, err
+	}
 	if s.rules, err = c.readRules(path, written, above.rules); err != nil {
 		return s, err
 	}

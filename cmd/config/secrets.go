@@ -132,15 +132,5 @@ func (c *Config) readCredential(path string, section credentialSection) (gate.Cr
 	if len(section.Secrets)+len(section.Hosts) == 0 {
 		return rule, c.src.errorAt(path, errors.New("this gives nothing; list secrets, hosts or both"))
 	}
-	for i, name := range section.Secrets {
-		if _, ok := c.file.Secrets[name]; !ok {
-			return rule, c.src.errorAt(fmt.Sprintf("%s.secrets[%d]", path, i), errors.New("no secret has this name; add it under secrets: at the top level"))
-		}
-	}
-	for i, host := range section.Hosts {
-		if err := gate.CheckHost(host); err != nil {
-			return rule, c.src.errorAt(fmt.Sprintf("%s.hosts[%d]", path, i), err)
-		}
-	}
-	return rule, nil
+	return rule, c.checkGranted(path, section.Secrets, section.Hosts)
 }
