@@ -59,7 +59,7 @@ func (r *run) tellModel(ctx context.Context) error {
 
 // tell puts the notes and any facts that have changed ahead of the given parts.
 func (r *run) tell(ctx context.Context, told session.Told, parts []string) {
-	told.Facts = prompt.Facts(time.Now(), r.mode(), r.settings().Workspace != "") + r.menu(ctx)
+	told.Facts = prompt.Facts(time.Now(), r.mode(), r.settings().Workspace != "") + r.menu(ctx) + r.skillMenu()
 	ahead := slices.Concat(r.state.Shelved, r.state.Notes)
 	if guide, known := r.guide(); !known {
 		ahead = append(ahead, guide)
@@ -93,7 +93,7 @@ func (r *run) prefixIn(thread wire.Thread, ref model.Ref) model.Prefix {
 	}
 	prefix.Tools = tools.Offer(prefix.Tools)
 	if agent := r.state.Agent; agent != nil {
-		prefix.System = prompt.Own(agent.Prompt)
+		prefix.System = prompt.Own(agent.Prompt + r.preloadedSkills(agent))
 	}
 	return prefix
 }

@@ -2,7 +2,6 @@ package agentworker
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/skill"
 	"github.com/wilco/wilco/dispatcher/wire"
 )
 
@@ -34,6 +34,9 @@ func (r *run) hearOrInvoke(ctx context.Context, heard session.Heard) error {
 	if err != nil {
 		r.whisper(req, sentence(err))
 		return nil
+	} else if call == nil && req.Meant != "" {
+		r.whisper(req, fmt.Sprintf("There is no command /%s. Did you mean /%s? To say it to the model, leave out the slash.", name, req.Meant))
+		return nil
 	} else if call != nil {
 		heard.Call, heard.Request.Text = call, ""
 		heard.Request.Command = &wire.Command{Name: wire.CommandName(name), Args: args}
@@ -44,14 +47,13 @@ func (r *run) hearOrInvoke(ctx context.Context, heard session.Heard) error {
 
 // invokedCall gives nil for a name that nothing has.
 func (r *run) invokedCall(known *catalog.Set, name, args string) (*model.Call, error) {
-	switch skill := known.Skill(strings.TrimPrefix(name, "skill:")); {
-	case skill == nil:
+	switch found := known.Skill(strings.TrimPrefix(name, "skill:")); {
+	case found == nil:
 		return nil, nil
-	case skill.OnlyModel:
-		return nil, fmt.Errorf("the skill %s is only for the model to load; ask for it in words", skill.Name)
+	case found.OnlyModel:
+		return nil, fmt.Errorf("the skill %s is only for the model to load; ask for it in words", found.Name)
 	default:
-		input, _ := json.Marshal(skillCall{Skill: skill.Name, Args: args}) // strings always encode
-		return &model.Call{ID: "invoked", Name: skillTool, Input: input}, nil
+		return &model.Call{ID: "invoked", Name: skill.ToolName, Input: skill.Input{Skill: found.Name, Args: args}.JSON()}, nil
 	}
 }
 
@@ -61,7 +63,7 @@ func (r *run) endInvocation() {
 	switch {
 	case call.Result.IsError:
 		r.fail(call.Result.Text)
-	case call.Name == skillTool:
+	case call.Name == skill.ToolName:
 		r.startSkillTurn(call)
 	default:
 		if call.Result.Text != "" {

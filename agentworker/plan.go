@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -100,12 +101,24 @@ func (r *run) decide(p *plan, thread wire.Thread) error {
 			return err
 		}
 	}
+	load, isSkill := p.tool.(*skillLoad)
+	if isSkill {
+		calls = append(calls, load.gatedAs())
+	}
+	folder := r.skillFolderOf(p)
+	if folder != "" {
+		where = gate.Workspace{Root: folder, FS: os.DirFS(folder)}
+	}
 	for _, call := range calls {
-		if err := r.outOfReach(call); err != nil {
+		// A person may invoke a skill whatever the agent's tools. What it then does is within them.
+		if err := r.outOfReach(call); err != nil && (!isSkill || !r.typed(p.call)) {
 			p.decision = gate.Decision{Verdict: gate.Deny, Reason: sentence(err)}
 			return nil
 		}
 		p.decision = stricter(p.decision, policy.Decide(r.modeIn(thread), call, where))
+	}
+	if folder != "" && p.call.Name != "Read" {
+		p.decision.Hint = "[These paths are relative to " + folder + "]"
 	}
 	if p.decision.Verdict != gate.Deny {
 		r.addDoubts(p)
@@ -139,8 +152,9 @@ func (r *run) policy(thread wire.Thread) (policy *gate.Policy, where gate.Worksp
 		policy, err = withRepositoryRules(policy, ws)
 		where = asSeen(ws)
 	}
-	extra := gate.Rules{Allow: slices.Clone(r.vouched), Ask: r.pins.askRules(r.workspaceID())}
-	if err != nil || len(r.state.Grants)+len(extra.Allow)+len(extra.Ask) == 0 {
+	extra := r.skillRules()
+	extra.Allow, extra.Ask = append(extra.Allow, r.vouched...), r.pins.askRules(r.workspaceID())
+	if err != nil || len(r.state.Grants)+len(extra.Allow)+len(extra.Ask)+len(extra.Deny) == 0 {
 		return policy, where, err
 	}
 	for _, grant := range r.state.Grants {

@@ -29,6 +29,9 @@ const (
 func (r *run) order(ordered session.Ordered) (ids []int) {
 	for i := range ordered.Orders {
 		order := &ordered.Orders[i]
+		if order.Skills = r.state.Skills; ordered.Origin.Turn != "" || r.state.Workflow() != nil { // not for a person's own command
+			order.InForce = r.state.SkillsInForce()
+		}
 		order.Workspace, order.ContextAt = r.workspaceID(), r.length+int64(len(r.batch.Entries))
 		if r.state.Workflow() != nil {
 			order.Run = r.hold.Session

@@ -1,6 +1,7 @@
 package agentworker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/sandbox"
 	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/skill"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/gate"
 )
@@ -19,9 +21,10 @@ func (r *run) toolEnv(p *plan) *tools.Env {
 	policy, where, policyErr := r.policy(r.state.Thread)
 	agents := r.limitingAgents()
 	barred := catalog.Unreadable(agents...)
+	folders := r.skillFolders()
 	return &tools.Env{
-		Dir: b.Dir, Session: session.Root(r.hold.Session), Blobs: r.Bus, Redact: r.Redact, Web: r.Web,
-		Unreadable: func(rel string) bool { return b.policy.Unreadable(rel) || barred(rel) },
+		Dir: cmp.Or(r.skillFolderOf(p), b.Dir), Session: session.Root(r.hold.Session), Blobs: r.Bus, Redact: r.Redact, Web: r.Web,
+		Unreadable: func(rel string) bool { return policyErr != nil || policy.Unreadable(rel) || barred(rel) },
 		MayFetch: func(url string) error {
 			if policyErr != nil {
 				return policyErr
@@ -47,6 +50,9 @@ func (r *run) toolEnv(p *plan) *tools.Env {
 				return sandbox.Exit{}, sandboxError{err}
 			}
 			command = r.confine(command, decision, b.policy)
+			if command.Read = folders; !command.Fresh {
+				command.Path = skill.Programs(folders)
+			}
 			// A worker that was frozen must not pass on what its command sent meanwhile.
 			granted := command.AllowHost
 			command.AllowHost = func(host string, port int) bool { return r.checkLeases() == nil && granted(host, port) }

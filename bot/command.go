@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/internal/spelling"
 )
 
 // Slash is Wilco's slash command.
@@ -76,6 +77,23 @@ func ParseCommand(text string, slash bool) (command *wire.Command, message strin
 		return nil, text
 	}
 	return &wire.Command{Name: Commands[i].Name, Args: unquote(rest)}, ""
+}
+
+// misspelt gives the command that a short message was meant to be, as /mdoe for /mode.
+func misspelt(message string) wire.CommandName {
+	word, rest := cutWord(message)
+	name, explicit := strings.CutPrefix(word, "/")
+	if !explicit || len(name) < 4 || len(name) > 20 || strings.Contains(name, "/") || len(strings.Fields(rest)) > 1 {
+		return ""
+	}
+	names := make([]string, len(Commands))
+	for i, c := range Commands {
+		names[i] = string(c.Name)
+	}
+	if nearest, edits := spelling.Nearest(name, names); edits == 1 {
+		return wire.CommandName(nearest)
+	}
+	return ""
 }
 
 // asksWhy matches the words that make "why" the start of a question.

@@ -33,6 +33,7 @@ func parsed(request wire.Request, slash bool) wire.Request {
 		var message string
 		if request.Command, message = ParseCommand(request.Text, slash); request.Command == nil {
 			request.Text, request.Slash = message, slash || message != strings.TrimSpace(request.Text)
+			request.Meant = misspelt(message)
 		}
 	}
 	return request

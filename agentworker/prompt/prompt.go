@@ -14,7 +14,7 @@ import (
 )
 
 // ourTags matches only Wilco's own tags, so that code reaches the model as typed.
-var ourTags = regexp.MustCompile(`(?i)<(\s*/?\s*(?:message|reminder|quoted)\b)`)
+var ourTags = regexp.MustCompile(`(?i)<(\s*/?\s*(?:message|reminder|quoted|skill)\b)`)
 
 func element(tag, attributes, body string) string {
 	return fmt.Sprintf("<%s%s>\n%s\n</%s>", tag, attributes, ourTags.ReplaceAllString(body, "&lt;$1"), tag)
@@ -42,6 +42,15 @@ func Reminder(text string) string { return element("reminder", "", text) }
 
 // Quoted is text to be read as data, with where it came from.
 func Quoted(source, text string) string { return element("quoted", attribute("source", source), text) }
+
+// Skill is instructions that the team has installed. The folder may be empty.
+func Skill(name, folder, text string) string {
+	attributes := attribute("name", name)
+	if folder != "" {
+		text = "Paths here are relative to the skill's folder, which you can read and run scripts from: " + folder + "\n\n" + text
+	}
+	return element("skill", attributes, text)
+}
 
 // Earlier is a message from before Wilco joined the thread.
 func Earlier(q wire.Quote) string { return quotedMessage("earlier in this thread", q) }

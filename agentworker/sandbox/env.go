@@ -43,6 +43,7 @@ func baseEnv(tools toolchains, configured map[string]string) map[string]string {
 func (h *Host) environment(dirs Dirs, c Command) ([]byte, error) {
 	env := maps.Clone(h.env)
 	env["HOME"], env["TMPDIR"], env["PWD"], env["SHELL"] = dirs.Home, dirs.Temp, dirs.Workspace, h.spec.Shell
+	env["PATH"] = strings.Join(append([]string{env["PATH"]}, c.Path...), ":")
 	maps.Copy(env, c.Env)
 	// The supervisor sets these, and no other proxy can be reached.
 	for _, name := range supervisor.ProxyVariables {

@@ -83,6 +83,8 @@ type Command struct {
 	Files map[string]string
 	// Read lists more folders that it may read and run programs from.
 	Read []string
+	// Path follows the usual PATH, and so can replace no program.
+	Path []string
 
 	pipes []*os.File // its standard input and output, if it is a Process
 }

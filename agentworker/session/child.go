@@ -50,7 +50,7 @@ type Closing struct {
 func (s *State) assign(a *Assigned, at time.Time) {
 	if a.Order != nil {
 		s.Child, s.History, s.Context.Words = &Child{Order: *a.Order}, a.History, a.Words
-		s.Agent, s.Model = a.Order.Agent, a.Order.Model
+		s.Agent, s.Model, s.Skills = a.Order.Agent, a.Order.Model, slices.Clone(a.Order.Skills)
 	}
 	c := s.Child
 	if a.Origin != nil {

@@ -85,6 +85,10 @@ type Order struct {
 	// Run is the session of the workflow that the child works for, however deep.
 	Run string `json:"run,omitempty"`
 
+	// Skills are those that the parent had loaded, and InForce those whose rules held.
+	Skills  []string `json:"skills,omitempty"`
+	InForce []Loaded `json:"in_force,omitempty"`
+
 	Isolation Isolation `json:"isolation,omitempty"`
 	Workspace string    `json:"workspace"` // the id of the parent's
 	Private   bool      `json:"private,omitempty"`

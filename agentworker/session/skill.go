@@ -13,6 +13,8 @@ type Loaded struct {
 	Name       string         `json:"name"`
 	Source     catalog.Source `json:"source"`
 	Disallowed []string       `json:"disallowed,omitempty"`
+	Lapsed     bool           `json:"lapsed,omitempty"` // it grants nothing any more
+	Ended      bool           `json:"ended,omitempty"`  // it failed to load, or has gone to a subagent
 }
 
 // Expanded turns a turn that began with a skill's command into one that the model works on.
@@ -22,12 +24,35 @@ type Expanded struct {
 	Model *model.Ref `json:"model,omitempty"`
 }
 
+// HasSkill reports whether the turn has put a skill in force.
+func (t *Turn) HasSkill(name string) bool {
+	return slices.ContainsFunc(t.Skills, func(l Loaded) bool { return l.Name == name })
+}
+
+// SkillsInForce are the turn's own, and those that a child was started under.
+// The latter's grants are only for the work that it was started with.
+func (s *State) SkillsInForce() (skills []Loaded) {
+	if c := s.Child; c != nil {
+		for _, skill := range c.InForce {
+			skill.Lapsed = skill.Lapsed || c.Round > 1
+			skills = append(skills, skill)
+		}
+	}
+	if s.Turn != nil {
+		skills = append(skills, s.Turn.Skills...)
+	}
+	return skills
+}
+
 func (s *State) load(skill Loaded) {
-	if !slices.Contains(s.Skills, skill.Name) {
+	t := s.Turn
+	t.Skills = slices.DeleteFunc(t.Skills, func(l Loaded) bool { return l.Name == skill.Name })
+	if skill.Ended {
+		return
+	}
+	if t.Skills = append(t.Skills, skill); !slices.Contains(s.Skills, skill.Name) {
 		s.Skills = append(s.Skills, skill.Name)
 	}
-	t := s.Turn
-	t.Skills = append(slices.DeleteFunc(t.Skills, func(l Loaded) bool { return l.Name == skill.Name }), skill)
 }
 
 func (s *State) expand(e *Expanded) {

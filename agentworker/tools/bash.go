@@ -106,13 +106,16 @@ func (b *bash) Run(ctx context.Context, env *Env) (Result, error) {
 	return conclude(ctx, result, errors.Join(runErr, saveErr))
 }
 
+// ExitNote ends the result of a command that failed.
+func ExitNote(code int) string { return fmt.Sprintf("[Exit code %d]", code) }
+
 // describe says how a command ended, unless all went well.
 func (b *bash) describe(exit sandbox.Exit, timeout time.Duration) string {
 	var note string
 	if _, most := b.timeouts(); exit.TimedOut {
 		note = fmt.Sprintf("[Killed after its timeout of %v; timeout can be up to %d milliseconds]", timeout, most)
 	} else if exit.Code != 0 {
-		note = fmt.Sprintf("[Exit code %d]", exit.Code)
+		note = ExitNote(exit.Code)
 	}
 	var blocked []string
 	for _, host := range exit.Blocked[:min(len(exit.Blocked), maxHosts)] {

@@ -95,6 +95,9 @@ type Request struct {
 	Command *Command `json:"command,omitempty"`
 	Press   *Press   `json:"press,omitempty"`
 
+	// Meant is the command that Text looks like a misspelling of.
+	Meant CommandName `json:"meant,omitempty"`
+
 	Trigger *Trigger `json:"trigger,omitempty"` // set if nobody typed it just now
 
 	Files   []File  `json:"files,omitempty"`
