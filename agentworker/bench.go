@@ -47,10 +47,17 @@ type sandboxError struct{ error }
 func (r *run) openBenchFor(ctx context.Context, index int) error {
 	problem, err := r.openBench(ctx)
 	if problem != nil {
-		r.refuseCall(index, "Not run: "+problem.Error())
-		r.fail("I could not prepare the workspace. " + sentence(problem))
+		r.refuseAndFail(index, "Not run: "+problem.Error(), "I could not prepare the workspace. "+sentence(problem))
 	}
 	return err
+}
+
+// refuseAndFail leaves it to a watcher what follows from its own aside. A turn
+// that failed before the model had read its message would only begin again.
+func (r *run) refuseAndFail(index int, result, notice string) {
+	if r.refuseCall(index, result); !r.state.Turn.Calls[index].ByWatcher {
+		r.fail(notice)
+	}
 }
 
 // openBench returns a problem that people can fix apart from an error that

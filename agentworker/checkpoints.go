@@ -48,8 +48,7 @@ func (r *run) beginChanges(ctx context.Context, index int) error {
 	case problem == nil, errors.As(problem, new(workspace.LimitError)): // only a command can make it smaller
 		b.begun = id
 	default:
-		r.refuseCall(index, "Not run: the workspace cannot be saved: "+problem.Error())
-		r.fail("I cannot save the workspace, so I will change nothing more in it. " + sentence(problem))
+		r.refuseAndFail(index, "Not run: the workspace cannot be saved: "+problem.Error(), "I cannot save the workspace, so I will change nothing more in it. "+sentence(problem))
 	}
 	return err
 }

@@ -47,6 +47,7 @@ func (r *run) inherit(ctx context.Context, assigned *session.Assigned) (seen str
 	quote := func(who, text string) { // each apart, so that no text can name another author
 		lines = append(lines, prompt.Quoted("said before your task, by "+who, clipMiddle(text, selectedBytes/4)))
 	}
+	at := map[string]int{} // each person's message, among the lines
 	id, _ := session.ParentOf(r.hold.Session)
 	parent, err := r.replay(ctx, id, order.ContextAt, func(e session.Event) {
 		switch h := e.Heard; {
@@ -54,7 +55,12 @@ func (r *run) inherit(ctx context.Context, assigned *session.Assigned) (seen str
 		case h != nil && h.FromParent:
 			quote("the agent that started your parent", h.Request.Text)
 		case h != nil:
+			at[h.Request.ID] = len(lines)
 			quote(h.Request.From.Name, h.Request.Text)
+		case e.Said != nil && e.Said.Moment == session.Prompt && e.Said.Block+e.Said.Halt != "":
+			if i, ok := at[e.Said.Request]; ok {
+				lines[i] = "[A hook kept a message from the model.]"
+			}
 		case e.Replied != nil && e.Replied.Message.Text != "":
 			quote("the agent that started you", e.Replied.Message.Text)
 		}

@@ -1,21 +1,30 @@
 package agentworker
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/wilco/wilco/agentworker/hooks"
 	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
 )
 
 // maxContinued is how often watchers may keep one turn from ending.
 const maxContinued = 8
 
+// endsTurn lists the tools whose result, a fixed text, comes too late for watchers.
+var endsTurn = []string{askMasterTool, planWriteTool, tools.StructuredName}
+
 // A watcher is a hook or an extension. Each has its say once on each occasion,
-// in turn, and sees what those before it have changed.
+// in turn, and sees what those before it have changed. If another changes a
+// call's input, it has its say on that call again.
 type watcher interface {
 	// name is the same on every worker, and unique among a session's watchers.
 	name() string
@@ -55,10 +64,18 @@ func (r *run) momentOf(kind session.Moment, index int) moment {
 func (r *run) firstDue(moments ...moment) *consultation {
 	watchers := r.watchers()
 	for _, m := range moments {
+		if m.call.ByWatcher || m.call.Blocked != "" || m.Moment == session.AfterTool && slices.Contains(endsTurn, m.call.Name) {
+			continue
+		}
 		for _, w := range watchers {
-			if !m.call.ByWatcher && m.call.Blocked == "" && !r.state.HasHeard(session.Consultation{Occasion: m.Occasion, Watcher: w.name()}) && w.watches(m) {
-				return &consultation{m, w}
+			if r.state.HasHeard(session.Consultation{Occasion: m.Occasion, Watcher: w.name()}) || !w.watches(m) {
+				continue
+			} else if m.Moment == session.BeforeTool {
+				if _, err := r.parse(m.call); err != nil { // it will be refused
+					break
+				}
 			}
+			return &consultation{m, w}
 		}
 	}
 	return nil
@@ -79,9 +96,9 @@ func (r *run) dueConsultation() *consultation {
 	case next >= 0:
 		moments = append(moments, r.momentsOfCall(next)...)
 	case t.Compaction != nil:
-		moments = append(moments, moment{Occasion: session.Occasion{Moment: session.BeforeCompact, Call: t.Compactions}})
+		moments = append(moments, moment{Occasion: session.Occasion{Moment: session.BeforeCompact, Call: t.Compactions, Request: string(t.Compaction.Trigger)}})
 	case t.First.IsRun():
-	case len(messages) > 0:
+	case len(messages) > 0 && t.Steps < r.settings().MaxSteps:
 		moments = append(moments, at(session.Start))
 		for _, heard := range messages {
 			if heard.News == "" {
@@ -103,38 +120,44 @@ func (r *run) momentsOfCall(index int) (moments []moment) {
 	switch call := t.Calls[index]; {
 	case call.Ran != nil:
 		return []moment{r.momentOf(session.AfterTool, index)}
-	case call.Wait != nil, call.Malformed != "":
+	case call.Wait != nil:
 		return nil
 	}
 	moments = append(moments, r.momentOf(session.BeforeTool, index))
 	for own := t.OwnCalls(); index+1 < len(own) && own[index].Name == agentTool && own[index+1].Name == agentTool; index++ {
-		moments = append(moments, r.momentOf(session.BeforeTool, index+1))
+		if behind := own[index+1]; !behind.Done() && behind.Wait == nil {
+			moments = append(moments, r.momentOf(session.BeforeTool, index+1))
+		}
 	}
 	return moments
 }
 
 // consult records a watcher's say, and acts on what the fold does not.
 func (r *run) consult(ctx context.Context, c consultation) error {
-	name, t := c.watcher.name(), r.state.Turn
-	say, err := c.watcher.consult(ctx, c.moment, fmt.Sprint(name, c.Occasion, r.state.Epochs))
-	if say == nil || err != nil || t.StoppedBy != nil {
+	t, by := r.state.Turn, session.Consultation{Occasion: c.Occasion, Watcher: c.watcher.name()}
+	given, err := c.watcher.consult(ctx, c.moment, fmt.Sprint(by, r.state.Epochs, len(c.call.Rewriters)))
+	if given == nil || err != nil || t.StoppedBy != nil {
 		return err
 	}
 	if c.Moment == session.Prompt && !slices.ContainsFunc(r.state.Queue, func(h session.Heard) bool { return h.Request.ID == c.Request }) {
 		return nil
 	}
-	r.record(session.Event{Said: &session.Said{Occasion: c.Occasion, Watcher: name, Say: *say}})
+	say := vetted(*given, by, c.call)
+	r.record(session.Event{Said: &session.Said{Occasion: c.Occasion, Watcher: by.Watcher, Say: say}})
 	if say.Notice != "" {
 		r.post(wire.Post{Notice: &wire.Notice{Text: say.Notice}})
 	}
-	if say.Context != "" && c.Moment != session.AfterTool {
+	if dropped := c.Moment == session.Prompt && say.Block+say.Halt != ""; say.Context != "" && c.Moment != session.AfterTool && !dropped {
 		r.shelve(prompt.Reminder(say.Context))
 	}
-	if say.Input != nil && !c.call.IsAside() && !t.First.IsRun() {
-		r.shelve(prompt.Reminder(fmt.Sprintf("A hook changed the input of your %s call to: %s", c.call.Name, clipMiddle(string(say.Input), runNoteBytes))))
+	if say.Input != nil && !c.call.IsAside() {
+		r.tellOfRewrite(t.Calls[c.Call])
 	}
 	switch {
 	case say.Halt != "":
+		if c.Moment == session.AfterTool && r.firstDue(r.momentOf(session.AfterTool, c.Call)) == nil {
+			r.releaseResult(c.Call)
+		}
 		r.fail(say.Halt)
 	case say.Block == "":
 	case c.Moment == session.Prompt:
@@ -142,9 +165,44 @@ func (r *run) consult(ctx context.Context, c consultation) error {
 	case c.Moment == session.BeforeCompact:
 		r.giveUpCompaction(*t.Compaction, errors.New(say.Block))
 	case c.Moment == session.Stop:
+		if t.Continued == maxContinued {
+			r.post(wire.Post{Notice: &wire.Notice{Text: fmt.Sprintf("Hooks have kept this turn going %d times, so its next answer ends it.", maxContinued)}})
+		}
 		r.tell(ctx, session.Told{}, []string{prompt.Reminder("You cannot stop yet. " + say.Block)})
 	}
 	return nil
+}
+
+// vetted keeps a say from imitating Wilco's tags, from holding what cannot be
+// stored, and from changing an input back and forth for ever.
+func vetted(say session.Say, by session.Consultation, call session.Call) session.Say {
+	if by.Moment == session.AfterTool || by.Moment.PrecedesCall() { // these texts become a result
+		if say.Block, say.Context = prompt.Inert(say.Block), prompt.Inert(say.Context); say.Output != nil {
+			say.Output = new(prompt.Inert(*say.Output))
+		}
+	}
+	switch input := bytes.TrimSpace(say.Input); {
+	case say.Input == nil:
+		return say
+	case !by.Moment.PrecedesCall(), say.Block+say.Halt != "", bytes.Equal(input, call.Input):
+	case !bytes.HasPrefix(input, []byte("{")) || !json.Valid(input):
+		say.Ask = strings.TrimSpace(say.Ask + " A hook tried to change its input to something that is no JSON object.")
+	case slices.Contains(call.Rewriters, by):
+		say.Ask = strings.TrimSpace(say.Ask + " " + hooks.Disagreement)
+	default:
+		return say
+	}
+	say.Input = nil
+	return say
+}
+
+// tellOfRewrite tells whoever made a call what became of it.
+func (r *run) tellOfRewrite(call session.Call) {
+	if r.state.Turn.First.IsRun() {
+		r.post(wire.Post{Notice: &wire.Notice{Text: "A hook changed that to: " + r.titleOf(call)}})
+	} else {
+		r.shelve(prompt.Reminder(fmt.Sprintf("A hook changed the input of your %s call to: %s", call.Name, clipMiddle(string(call.Input), runNoteBytes))))
+	}
 }
 
 // dropMessage ends a turn that has nothing left to work on.

@@ -17,8 +17,11 @@ import (
 var ourTags = regexp.MustCompile(`(?i)<(\s*/?\s*(?:message|reminder|quoted|skill)\b)`)
 
 func element(tag, attributes, body string) string {
-	return fmt.Sprintf("<%s%s>\n%s\n</%s>", tag, attributes, ourTags.ReplaceAllString(body, "&lt;$1"), tag)
+	return fmt.Sprintf("<%s%s>\n%s\n</%s>", tag, attributes, Inert(body), tag)
 }
+
+// Inert keeps a text from imitating Wilco's own tags.
+func Inert(text string) string { return ourTags.ReplaceAllString(text, "&lt;$1") }
 
 func attribute(name, value string) string {
 	return fmt.Sprintf(` %s="%s"`, name, html.EscapeString(strings.Join(strings.Fields(value), " ")))

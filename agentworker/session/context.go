@@ -44,6 +44,7 @@ type Summarised struct {
 type Recall struct {
 	// AtBoundary says that a task was finished since the model last replied.
 	AtBoundary bool
+	Compacted  bool // ever
 	Words      []Words
 	Summary    string // of what has left the history
 	Recalled   []int  // the saved notes that the model was given since then
@@ -135,7 +136,7 @@ func (s *State) dropHistory(e *Epoch) {
 	if t.Compaction != nil {
 		c.Summary = t.Compaction.Summary
 	}
-	c.Tried, c.AtBoundary, c.Recalled = len(s.History), false, nil
+	c.Tried, c.AtBoundary, c.Recalled, c.Compacted = len(s.History), false, nil, true
 	t.Compaction = nil
 	t.Compactions++
 }

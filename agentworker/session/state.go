@@ -38,6 +38,7 @@ type State struct {
 
 	Skills  []string        // loaded so far, so that their folders can be read
 	Greeted map[string]bool // the watchers that have had the Start moment
+	Marks   map[string]bool // see Say.Marks
 
 	Planning bool
 	Planners []Requester // of the turns since planning began
@@ -155,6 +156,8 @@ type Call struct {
 	Blocked string // why a watcher denies it
 	Doubted string // why a watcher wants it to ask
 	Ran     *Ran   // its result, until the watchers have seen it
+	// Rewriters have changed its input, which each may do once.
+	Rewriters []Consultation
 }
 
 // Done reports whether the call is past being gated and run.
