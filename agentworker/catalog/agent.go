@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -39,6 +40,8 @@ type Agent struct {
 	Servers []Server `json:"servers,omitempty"` // that only it has
 
 	Source Source `json:"source"`
+	Plugin string `json:"plugin,omitempty"`
+	Root   string `json:"root,omitempty"` // its plugin's folder, which its prompt may name
 }
 
 // Source is where a definition came from.
@@ -52,52 +55,98 @@ const (
 	Repository Source = "repository"
 )
 
-var agentName = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM ._-]{0,63}$`)
+var agentName = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM._-]{0,63}$`)
 
 // ParseAgent reads a definition, and says what it had to leave out. A limit
 // that cannot be read is an error, since going on would lift it.
 func ParseAgent(d Document, source Source) (a *Agent, notes []string, err error) {
+	return parseAgent(d, d.Field("name").Text, Origin{Source: source})
+}
+
+func parseAgent(d Document, name string, origin Origin) (a *Agent, notes []string, err error) {
 	a = &Agent{
-		Name: strings.Join(strings.Fields(d.Field("name").Text), "-"), Prompt: d.Body, Source: source,
+		Name: slug(name), Prompt: d.Body, Source: origin.Source, Skills: d.Field("skills").Words(),
 		Description: strings.ReplaceAll(d.Field("description").Text, `\n`, "\n"),
 		Model:       d.Field("model").Text, Thinking: d.Field("thinking", "effort").Text,
 	}
 	switch {
-	case a.Name == "":
+	case name == "":
 		return nil, nil, errors.New("it has no name; add a line such as name: reviewer")
 	case !agentName.MatchString(a.Name):
-		return nil, nil, fmt.Errorf("%.70q cannot be a name; use up to 64 letters, digits, dots and dashes, starting with a letter or digit", a.Name)
+		return nil, nil, fmt.Errorf("%.70q cannot be a name; use up to 64 letters, digits, dots and dashes, starting with a letter or digit", name)
 	case a.Description == "":
 		notes = append(notes, "it has no description, so the model cannot tell when to use it")
 	}
-	if err := cmp.Or(checkKeys(d), a.readTools(d), a.readMode(d), a.readLimits(d)); err != nil {
+	if err := cmp.Or(checkKeys(d, nearMisses), a.readTools(d), a.readMode(d), a.readLimits(d), a.readRuntime(d)); err != nil {
 		return nil, nil, err
 	}
 	var ok bool
 	if a.Background, ok = d.Field("background").Bool(false); !ok {
 		notes = append(notes, "background is neither true nor false, so it counts as false")
 	}
-	for _, key := range []string{"hooks", "mcpServers", "skills", "memory", "initialPrompt"} {
-		if f := d.Field(key); f.Text != "" || f.Nested {
+	for _, key := range []string{"memory", "initialPrompt"} {
+		if d.Field(key).given() {
 			notes = append(notes, key+" is not used")
 		}
 	}
-	return a, append(notes, a.unknownTools()...), nil
+	unused, err := a.readOwnParts(d, origin)
+	if err != nil {
+		return nil, nil, err
+	}
+	return a, slices.Concat(notes, unused, unknownTools(a.Tools, a.Disallowed)), nil
+}
+
+// readOwnParts reads the hooks and servers that only this agent has.
+func (a *Agent) readOwnParts(d Document, origin Origin) (notes []string, err error) {
+	if origin.Plugin != "" {
+		if a.Plugin, a.Root = origin.Plugin, origin.Root; a.Root != "" {
+			a.Prompt = strings.ReplaceAll(a.Prompt, rootVariable, a.Root)
+			for _, list := range [][]string{a.Tools, a.Disallowed} {
+				for i := range list {
+					list[i] = strings.ReplaceAll(list[i], rootVariable, a.Root)
+				}
+			}
+		}
+		for _, key := range []string{"hooks", "mcpServers"} {
+			if d.Field(key).given() {
+				notes = append(notes, key+" is not used in a plugin's agent")
+			}
+		}
+		return notes, nil
+	}
+	a.Hooks, notes, err = frontmatterHooks(d, origin)
+	servers, unused := frontmatterServers(d, origin)
+	a.Servers = servers
+	return append(notes, unused...), err
+}
+
+func (a *Agent) readRuntime(d Document) error {
+	f, err := single(d, "runtime")
+	switch fold(f.Text) {
+	case "", "pi", "wilco":
+	case "claude", "claudecode":
+		a.Runtime = "claude"
+	default:
+		return fmt.Errorf("runtime is %.40q; use claude, or leave it out", f.Text)
+	}
+	return err
+}
+
+type nearMiss struct {
+	pattern *regexp.Regexp
+	meant   string
 }
 
 // nearMisses match the keys that were meant to limit an agent, and would not.
-var nearMisses = []struct {
-	pattern *regexp.Regexp
-	meant   string
-}{
+var nearMisses = []nearMiss{
 	{regexp.MustCompile(`^(d[ie]s+al+ow|den[yi]|exclud|disabl|block|forbid).*to+ls?$`), "disallowedTools"},
 	{regexp.MustCompile(`^(al+ow.*)?to+l+s?$`), "tools"},
 	{regexp.MustCompile(`^permis+ions?(mode)?$`), "permissionMode"},
 }
 
-func checkKeys(d Document) error {
+func checkKeys(d Document, misses []nearMiss) error {
 	for _, key := range d.Keys() {
-		for _, miss := range nearMisses {
+		for _, miss := range misses {
 			if key != fold(miss.meant) && key != "allowedtools" && miss.pattern.MatchString(key) {
 				return fmt.Errorf("the key %.40q would limit nothing; did you mean %s?", key, miss.meant)
 			}
@@ -162,11 +211,7 @@ func (a *Agent) readLimits(d Document) (err error) {
 // Summary is the start of the description, on one line.
 func (a *Agent) Summary(most int) string {
 	first, _, _ := strings.Cut(a.Description, "<example>")
-	runes := []rune(strings.Join(strings.Fields(first), " "))
-	if len(runes) > most {
-		return strings.TrimSpace(string(runes[:most-1])) + "…"
-	}
-	return string(runes)
+	return clip(strings.Join(strings.Fields(first), " "), most)
 }
 
 // Tighten gives the stricter of a mode and the agent's own.

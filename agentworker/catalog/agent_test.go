@@ -243,8 +243,8 @@ func TestSearchesLeaveOutWhatMayNotBeRead(t *testing.T) {
 }
 
 func TestWhatIsNotUsedIsNoted(t *testing.T) {
-	_, notes, err := parseText("---\nname: a\ntools: Read, dap\nhooks:\n  Stop: []\nbackground: maybe\n---\n")
-	for _, want := range []string{"no description", `no tool "dap"`, "hooks is not used", "background is neither"} {
+	_, notes, err := parseText("---\nname: a\ntools: Read, nonesuch\nmemory: user\nbackground: maybe\n---\n")
+	for _, want := range []string{"no description", `no tool "nonesuch"`, "memory is not used", "background is neither"} {
 		if !strings.Contains(strings.Join(notes, "\n"), want) {
 			t.Errorf("%q is not in %q (%v)", want, notes, err)
 		}

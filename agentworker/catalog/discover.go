@@ -1,156 +1,184 @@
 package catalog
 
 import (
-	"embed"
-	"errors"
-	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"syscall"
 )
 
-// Found is what a search came to. Every Markdown file that it met is in Agents
-// or in Notes.
-type Found struct {
-	Agents []Entry `json:"agents,omitempty"` // a later one replaces an earlier of the same name
-	Notes  []Note  `json:"notes,omitempty"`
-
-	Workflows []Workflow `json:"workflows,omitempty"`
-
-	Skills          []*Skill         `json:"-"`
-	Servers         []Server         `json:"-"`
-	Hooks           []Hook           `json:"-"`
-	Extensions      []Extension      `json:"-"`
-	LanguageServers []LanguageServer `json:"-"`
+// part is a file or folder with a known name, and how it is read.
+type part struct {
+	name string
+	read func(*reader, string)
 }
 
-// Entry is an agent and its file.
-type Entry struct {
-	Path    string   `json:"path"`
-	Agent   *Agent   `json:"agent"`
-	Written []string `json:"-"` // its tools, as the file spells them
+// projectParts are what a project may have. A later one wins.
+func projectParts() []part {
+	return []part{
+		{".mcp.json", (*reader).readServers},
+		{".lsp.json", (*reader).readLanguageServers},
+		{".agents", (*reader).readSharedFolder},
+		{".claude", (*reader).readClaudeFolder},
+		{".pi", (*reader).readPiFolder},
+		{".wilco/extensions", (*reader).readExtensions},
+	}
 }
 
-//go:embed bundled/*.md
-var bundled embed.FS
+// kindFolders each hold one kind of thing.
+func kindFolders() []part {
+	return []part{
+		{"agents", (*reader).readAgents},
+		{"prompts", (*reader).readCommands},
+		{"commands", (*reader).readCommands},
+		{"skills", (*reader).readSkills},
+		{"workflows", (*reader).readWorkflows},
+		{"extensions", (*reader).readExtensions},
+	}
+}
 
-// BundledAgents gives the agents that come with Wilco.
-var BundledAgents = sync.OnceValue(func() *Set {
-	return new(Set).With(search(bundled, []string{"bundled"}, Bundled, "."))
-})
+func (r *reader) readParts(dir string, parts []part) {
+	for _, p := range parts {
+		if name := path.Join(dir, p.name); r.has(name) {
+			p.read(r, name)
+		}
+	}
+}
 
-// repositoryFolders are where a project keeps agents. A later one wins.
-var repositoryFolders = []string{".agents", ".claude/agents", ".pi/agents"}
+func (r *reader) readSharedFolder(dir string) {
+	r.readSharedAgents(dir)
+	r.readParts(dir, kindFolders()[1:4])
+}
 
-// ReadRepository reads a project's agents.
+func (r *reader) readClaudeFolder(dir string) {
+	r.readParts(dir, kindFolders())
+	r.readParts(dir, projectParts()[:2])
+	r.readSettings(dir)
+}
+
+// readPiFolder reads a project's .pi, or the ~/.pi that has the same below agent/.
+func (r *reader) readPiFolder(dir string) {
+	for _, dir := range []string{path.Join(dir, "agent"), dir} {
+		r.readParts(dir, append(kindFolders()[:5], part{"extensions", (*reader).refusePiExtensions}))
+	}
+}
+
+// ReadProject reads what a project keeps in .claude, .pi, .agents, .wilco,
+// .mcp.json and .lsp.json. Links may not lead out of dir, which becomes every
+// Origin.Root. Paths in the result start with label.
+func ReadProject(dir, label string, source Source) Found {
+	s := newSearch(dir, label, source)
+	if err := s.confined(s.top, func(r *reader) {
+		r.root, _ = r.shareable(".") // or else nothing is shown
+		r.readParts(".", projectParts())
+	}); err != nil {
+		return Found{Notes: []Note{{label, err.Error(), true}}}
+	}
+	return s.found
+}
+
+// ReadRepository is ReadProject for files that are not on this machine, and so have no Root or Dir.
 func ReadRepository(fsys fs.FS) Found {
-	return search(fsys, present(fsys, repositoryFolders...), Repository, ".").withWorkflows(fsys, ".", ".claude/workflows")
+	r := &reader{search: newSearch("/", ".", Repository), fsys: fsys, dir: "/"}
+	r.readParts(".", projectParts())
+	r.parsePages()
+	return r.found
 }
 
-// ReadPath reads one file, a folder of agents, or the agents of a folder that
-// is laid out like a project, a plugin, ~/.claude or ~/.pi. Paths in the result
-// start with label.
+// ReadPath reads what a path under catalog: brings: a plugin, a marketplace, a
+// project, a folder like ~/.claude or ~/.pi, or any number of those and of loose
+// files. Paths in the result start with label.
 func ReadPath(name, label string) Found {
-	name, err := filepath.Abs(name)
-	if info, missing := os.Stat(name); err != nil || missing != nil || !info.IsDir() {
-		if missing == nil && !isMarkdown(name) {
-			return Found{Notes: []Note{{label, "it is not a Markdown file", true}}}
-		}
-		return search(os.DirFS(filepath.Dir(name)), []string{filepath.Base(name)}, Folder, path.Dir(label))
-	}
-	fsys := os.DirFS(name)
-	folders := present(fsys, append([]string{"agents", "agent/agents"}, repositoryFolders...)...)
-	switch base := filepath.Base(name); {
-	case base == "agents", folders == nil && base != ".claude" && base != ".pi": // a home also holds plugins that are turned off
-		folders = []string{"."}
-	case folders != nil:
-		found := search(fsys, folders, Folder, label)
-		found.Notes = append(found.Notes, strays(fsys, label, folders[0])...)
-		return found.withWorkflows(fsys, label, "workflows", ".claude/workflows")
-	}
-	return search(fsys, folders, Folder, label).withWorkflows(fsys, label, "workflows", ".claude/workflows")
+	s := newSearch(name, label, Folder)
+	s.readTop(func(r *reader, start string) {
+		r.walk(start, func(dir string, contents listing) bool { return !r.readLayout(dir, contents) }, r.readLoose)
+	})
+	return s.found
 }
 
-// strays notes the agents that lie beside the folder where they belong.
-func strays(fsys fs.FS, label, belong string) (notes []Note) {
-	for _, file := range Walk(fsys, ".", func(dir string) bool { return dir != "." }) {
-		if _, _, err := file.agent(Folder); err == nil {
-			notes = append(notes, Note{path.Join(label, file.Path), "agents are read from " + belong + " here; move it there", true})
-		}
+// readTop calls read with a reader and the name that the top of the search has in it.
+func (s *search) readTop(read func(r *reader, start string)) {
+	r, start := s.open(s.top), "."
+	if info, err := fs.Stat(r.fsys, "."); err != nil || !info.IsDir() {
+		r, start = s.open(filepath.Dir(s.top)), filepath.Base(s.top)
 	}
-	return notes
+	if _, err := fs.Stat(r.fsys, start); err != nil {
+		r.skip(start, unreadable(err))
+		return
+	}
+	read(r, start)
+	r.parsePages()
+	if start != "." && !s.taken[s.top] && len(s.found.Notes) == 0 {
+		r.skip(start, errUnknownFile)
+	}
 }
 
-func present(fsys fs.FS, folders ...string) (found []string) {
-	for _, folder := range folders {
-		if _, err := fs.Lstat(fsys, folder); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
-			found = append(found, folder)
-		}
+// readPackage reads a folder that says it is a marketplace or a plugin, and reports whether it did.
+func (r *reader) readPackage(dir string, contents listing) bool {
+	absolute := r.absolute(dir)
+	listed := contents.has(".claude-plugin") && r.has(path.Join(dir, marketplaceFile))
+	if listed {
+		r.readMarketplace(dir)
 	}
-	return found
+	// Only a plugin has hooks/hooks.json, though people also put one in ~/.claude.
+	if contents.has(".claude-plugin") && r.has(path.Join(dir, manifestFile)) ||
+		!listed && contents.has("hooks") && r.has(path.Join(dir, hooksFile)) && filepath.Base(absolute) != ".claude" {
+		if !r.taken[absolute+"/"] {
+			r.readPlugin(absolute, nil, false)
+		}
+		return true
+	}
+	return listed
 }
 
-// otherKinds are the folders that hold skills and commands, beside agents.
-var otherKinds = []string{"skills", "commands", "prompts"}
-
-// search names files as if fsys were the folder label.
-func search(fsys fs.FS, folders []string, source Source, label string) (found Found) {
-	definedIn := map[string]string{}
-	for _, folder := range folders {
-		leave := func(dir string) bool {
-			other := slices.Contains(otherKinds, path.Base(dir)) && !slices.Contains(strings.Split(path.Base(label)+"/"+dir, "/"), "agents")
-			if other {
-				found.Notes = append(found.Notes, Note{path.Join(label, dir), "it holds " + path.Base(dir) + ", not agents", true})
-			}
-			return other
-		}
-		for _, file := range Walk(fsys, folder, leave) {
-			name := path.Join(label, file.Path)
-			a, remarks, err := file.agent(source)
-			if err != nil {
-				found.Notes = append(found.Notes, Note{name, err.Error(), true})
-				continue
-			}
-			if remarks != nil {
-				found.Notes = append(found.Notes, Note{Path: name, Text: strings.Join(remarks[:min(len(remarks), 10)], "; ")})
-			}
-			if earlier, ok := definedIn[fold(a.Name)]; ok {
-				found.Notes = append(found.Notes, Note{Path: earlier, Text: "it is replaced by " + name + ", which has the same name"})
-			}
-			definedIn[fold(a.Name)] = name
-			found.Agents = append(found.Agents, Entry{name, a, file.Field(toolKeys...).Words()})
-		}
+// readLayout reads a folder whose layout is known, and reports whether it was.
+func (r *reader) readLayout(dir string, contents listing) bool {
+	if r.readPackage(dir, contents) {
+		return true
 	}
-	return found
+	absolute := r.absolute(dir)
+	base := filepath.Base(absolute)
+	present := func(p part) bool {
+		first, _, _ := strings.Cut(p.name, "/")
+		return contents.has(first) && r.has(path.Join(dir, p.name))
+	}
+	var read func(*reader)
+	switch kind := slices.IndexFunc(kindFolders(), func(p part) bool { return p.name == base }); {
+	case base == ".pi", strings.HasSuffix(absolute, "/.pi/agent"), present(part{name: "agent/agents"}):
+		read = func(r *reader) { r.readPiFolder(".") }
+	case base == ".agents":
+		read = func(r *reader) { r.readSharedFolder(".") }
+	case base != ".claude" && contents.skillFile() != "" && !slices.ContainsFunc(kindFolders()[2:4], present):
+		return !r.unlessSkill(dir, contents)
+	case kind >= 0 && (base == "agents" || base == "commands" || !slices.ContainsFunc(kindFolders(), present)):
+		read = func(r *reader) { kindFolders()[kind].read(r, ".") }
+	case base == ".claude", slices.ContainsFunc(slices.Concat(kindFolders(), projectParts(), []part{{name: "settings.json"}, {name: installedFile}}), present):
+		read = (*reader).readTeamFolder
+	default:
+		return false
+	}
+	inner := r.open(absolute)
+	inner.root, _ = inner.shareable(".") // or else nothing is shown
+	read(inner)
+	r.parsePages()
+	inner.parsePages()
+	return true
 }
 
-func (f File) agent(source Source) (*Agent, []string, error) {
-	switch {
-	case f.Err != nil:
-		return nil, nil, f.Err
-	case strings.EqualFold(path.Base(f.Path), "SKILL.md"):
-		return nil, nil, errors.New("it is a skill, not an agent")
+// readTeamFolder reads a folder that is laid out like ~/.claude, like a project, or like both.
+func (r *reader) readTeamFolder() {
+	r.readClaudeFolder(".")
+	r.readParts(".", projectParts())
+	loose := asMisplaced
+	if !r.has("agents") && !slices.ContainsFunc(projectParts()[2:5], func(p part) bool { return r.has(p.name) }) && filepath.Base(r.dir) != ".claude" {
+		loose = asAnything // a folder of agents that has gained some other kind
 	}
-	return ParseAgent(f.Document, source)
-}
-
-// Export writes the bundled agents into a folder, and fails rather than replace a file.
-func Export(dir string) error {
-	files, err := fs.Sub(bundled, "bundled")
-	if err != nil {
-		return err
-	}
-	entries, _ := fs.ReadDir(files, ".") // they are in the binary
-	for _, entry := range entries {
-		name := filepath.Join(dir, entry.Name())
-		if _, err := os.Lstat(name); err == nil {
-			return fmt.Errorf("%s already exists, so nothing was written; name another folder", name)
+	r.walk(".", func(dir string, contents listing) bool {
+		if dir == "." || loose == asMisplaced {
+			return dir == "."
 		}
-	}
-	return os.CopyFS(dir, files)
+		known := dir == "plugins" && r.has(installedFile) || slices.ContainsFunc(kindFolders(), func(p part) bool { return p.name == dir })
+		return !known && !r.readLayout(dir, contents)
+	}, func(file string) { r.addPage(file, loose, "") })
 }

@@ -76,10 +76,10 @@ func TestEveryFileIsReadOrExplained(t *testing.T) {
 	if got := namesIn(found); !slices.Equal(got, []string{"one", "two", "linked", "ONE"}) {
 		t.Errorf("it found %q", got)
 	}
-	notes := strings.Join(Digest(found.Notes, 100), "\n")
+	notes := strings.Join(Digest(new(Set).With(found).Notes, 100), "\n")
 	for _, want := range []string{
 		"README.md was skipped: it does not start", "open.md was skipped: its frontmatter never ends", "nameless.md was skipped: it has no name",
-		"cannot be a name", "huge.md was skipped: it is over", "team/skills was skipped", "it is a skill", "binary.md was skipped",
+		"cannot be a name", "huge.md was skipped: it is over", "binary.md was skipped",
 		"gone.md was skipped", "pipe.md was skipped", "team/a.md: it is replaced by team/z.md", `esc\x1b[2J.md`,
 	} {
 		if !strings.Contains(notes, want) {
@@ -122,9 +122,10 @@ func TestPublishedAgents(t *testing.T) {
 		}
 	}
 	table, _ := os.ReadFile(filepath.Join(dir, "corpus/expected.tsv"))
-	found, got, wanted := ReadPath(filepath.Join(dir, "corpus"), "."), map[string]string{}, 0
+	t.Chdir(filepath.Join(dir, "corpus"))
+	found, got, wanted := Survey("."), map[string]string{}, 0
 	for _, e := range found.Agents {
-		if got[e.Path] = e.Agent.Name + "\t" + e.Agent.Model + "\t" + strings.Join(e.Written, ","); e.Agent.Description == "" || e.Agent.Prompt == "" {
+		if got[e.Path] = e.Label + "\t" + e.Agent.Model + "\t" + strings.Join(e.Written, ","); e.Agent.Description == "" || e.Agent.Prompt == "" {
 			t.Errorf("%s lost its description or prompt", e.Path)
 		}
 	}

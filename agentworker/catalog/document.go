@@ -1,5 +1,5 @@
-// Package catalog finds and reads the Markdown files that extend Wilco, in
-// Claude Code's and pi's formats.
+// Package catalog finds and reads the files that extend Wilco, in Claude Code's
+// and pi's formats. It runs nothing.
 package catalog
 
 import (
@@ -27,9 +27,12 @@ const (
 // ErrNoFrontmatter marks plain Markdown, such as a README. Its Document still has a Body.
 var ErrNoFrontmatter = errors.New("it does not start with frontmatter between two --- lines")
 
+var errUnended = errors.New("its frontmatter never ends; add a --- line after the last key")
+
 // Document is a Markdown file with frontmatter.
 type Document struct {
 	Body   string
+	front  string
 	fields map[string]Field
 }
 
@@ -37,20 +40,37 @@ type Document struct {
 type Field struct {
 	Text   string
 	Items  []string // not nil if it was written as a list
-	Nested bool     // it holds keys of its own, which are not read
+	Nested bool     // it holds keys of its own
 	// Repeated says that the key came again with another value. This is the first.
 	Repeated bool
+
+	node ast.Node // nil if it is not valid YAML
 }
+
+func (f Field) given() bool { return f.Text != "" || f.Items != nil || f.Nested || f.Repeated }
 
 // Field gives the first of the keys that has a value, whatever their case,
 // dashes and underscores.
 func (d Document) Field(keys ...string) Field {
 	for _, key := range keys {
-		if f := d.fields[fold(key)]; f.Text != "" || f.Items != nil || f.Nested || f.Repeated {
+		if f := d.fields[fold(key)]; f.given() {
 			return f
 		}
 	}
 	return Field{}
+}
+
+// verbatim gives a value that is meant as text, even if YAML takes it for a list, as it does [file].
+func (d Document) verbatim(key string) string {
+	field := d.Field(key)
+	if field.Items != nil || field.Nested {
+		for line := range strings.SplitSeq(d.front, "\n") {
+			if m := keyLine.FindStringSubmatch(line); m != nil && fold(m[1]) == fold(key) {
+				return cmp.Or(strings.TrimSpace(m[2]), field.Text)
+			}
+		}
+	}
+	return field.Text
 }
 
 // Keys lists the keys in order, in lower case and without dashes or underscores.
@@ -70,13 +90,22 @@ var (
 	keyLine = regexp.MustCompile(`^["']?([A-Za-z][\w-]*)["']?[ \t]*[:：=](.*)$`)
 )
 
-// Parse reads a file in UTF-8, or as its byte order mark says. Published
-// frontmatter is often not valid YAML; it is then read a key at a time.
-func Parse(raw []byte) (Document, error) {
+// decodeText reads a file in UTF-8, or as its byte order mark says.
+func decodeText(raw []byte) (string, error) {
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
 	text := lineEnds.Replace(strings.ToValidUTF8(string(decoded), "\ufffd"))
 	if err != nil || strings.ContainsRune(text, 0) {
-		return Document{}, errors.New("it is not text in UTF-8; save it in that encoding")
+		return "", errors.New("it is not text in UTF-8; save it in that encoding")
+	}
+	return text, nil
+}
+
+// Parse reads a Markdown file. Published frontmatter is often not valid YAML;
+// it is then read a key at a time.
+func Parse(raw []byte) (Document, error) {
+	text, err := decodeText(raw)
+	if err != nil {
+		return Document{}, err
 	}
 	start := opening.FindStringIndex(text)
 	if start == nil {
@@ -86,14 +115,13 @@ func Parse(raw []byte) (Document, error) {
 	end := closing.FindStringIndex(text)
 	switch {
 	case end == nil:
-		return Document{}, errors.New("its frontmatter never ends; add a --- line after the last key")
+		return Document{Body: strings.TrimSpace(text)}, errUnended
 	case end[0] > maxFrontmatter:
 		return Document{}, fmt.Errorf("its frontmatter is over %d KiB; move the long text below it", maxFrontmatter>>10)
 	}
-	d := Document{Body: strings.TrimSpace(text[end[1]:])}
-	front := lookalikes.Replace(text[:end[0]])
-	if d.fields = readYAML(front); d.fields == nil {
-		d.fields = readByKey(front)
+	d := Document{Body: strings.TrimSpace(text[end[1]:]), front: lookalikes.Replace(text[:end[0]])}
+	if d.fields = readYAML(d.front); d.fields == nil {
+		d.fields = readByKey(d.front)
 	}
 	return d, nil
 }
@@ -118,6 +146,7 @@ func readYAML(text string) (fields map[string]Field) {
 		if !ok || strings.ContainsAny(key, ":\n") { // a line such as "tools:Read" ran into the next key
 			return nil
 		}
+		field.node = pair.Value
 		put(fields, key, field)
 	}
 	return fields

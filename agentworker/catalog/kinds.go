@@ -47,19 +47,25 @@ type Skill struct {
 	// Model and Thinking are as written.
 	Model, Thinking string
 	Hooks           []Hook
+
+	// Label and Written are its name and allowed-tools as its file or path gives them.
+	Label   string
+	Written []string
 }
 
 // Server is an MCP server. Its variables are unexpanded.
 type Server struct {
 	Origin
 	Name      string            `json:"name"`      // such as "github" or "plugin:github"
-	Transport string            `json:"transport"` // stdio, http or sse
+	Transport string            `json:"transport"` // stdio, http, sse, or ws, which never connects
 	Command   string            `json:"command,omitempty"`
 	Args      []string          `json:"args,omitempty"`
 	Env       map[string]string `json:"env,omitempty"`
 	URL       string            `json:"url,omitempty"`
 	Headers   map[string]string `json:"headers,omitempty"`
 	Timeout   time.Duration     `json:"timeout,omitempty"`
+	// Options has its plugin's defaults for ${user_config.KEY}.
+	Options map[string]string `json:"options,omitempty"`
 }
 
 // Hook is one handler of a Claude Code hook. Its variables are unexpanded.
@@ -81,12 +87,14 @@ type Hook struct {
 	Async   bool          `json:"async,omitempty"`
 	Once    bool          `json:"once,omitempty"`
 	Status  string        `json:"status,omitempty"`
+	// Options has its plugin's defaults for ${user_config.KEY}.
+	Options map[string]string `json:"options,omitempty"`
 }
 
 // Extension is a JavaScript file. Whether it is a valid one is found when it is set up.
 type Extension struct {
 	Origin
-	Name   string // its file's, without the ending
+	Name   string // its file's, without the ending, after its plugin's
 	Script string
 }
 

@@ -1,9 +1,7 @@
 package catalog
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,7 +40,7 @@ func Digest(notes []Note, most int) (lines []string) {
 		}
 	}
 	if more := len(notes) - len(lines); more > 0 {
-		lines = append(lines, fmt.Sprintf("There are %d more notes; `wilco catalog FOLDER` prints them all.", more))
+		lines = append(lines, fmt.Sprintf("There are %d more notes; `wilco catalog` prints them all.", more))
 	}
 	return lines
 }
@@ -60,30 +58,4 @@ func (a *Agent) DescribeTools() string {
 		text += ", but not " + strings.Join(a.Disallowed[:min(len(a.Disallowed), 40)], ", ")
 	}
 	return printable(text)
-}
-
-// Print writes a line for each agent to out, and one for each note to notes.
-// In JSON the model and the tools are as the file spells them.
-func (f Found) Print(out, notes io.Writer, asJSON bool) error {
-	for _, e := range f.Agents {
-		var err error
-		if asJSON {
-			err = json.NewEncoder(out).Encode(struct {
-				Path  string   `json:"path"`
-				Kind  string   `json:"kind"`
-				Name  string   `json:"name"`
-				Model string   `json:"model"`
-				Tools []string `json:"tools"` // null inherits all
-			}{e.Path, "agent", e.Agent.Name, e.Agent.Model, e.Written})
-		} else {
-			_, err = fmt.Fprintf(out, "%s\t%s\ttools: %s\n", e.Agent.Name, printable(e.Path), e.Agent.DescribeTools())
-		}
-		if err != nil {
-			return err
-		}
-	}
-	for _, note := range f.Notes {
-		fmt.Fprintln(notes, note)
-	}
-	return nil
 }

@@ -4,21 +4,23 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 )
 
 // Set is all that a channel can use. It never changes, so goroutines may share it.
 type Set struct {
-	byName map[string]*Agent
-	sorted []*Agent
+	byName       map[string]*Agent
+	sorted       []*Agent
+	entries      []Entry
+	skillsByName map[string]*Skill
 	// Notes has a line for every file that was skipped or used only in part.
 	Notes []Note
 	// Workflows are in the order of their names.
 	Workflows []Workflow
 
 	// So are these.
+	Plugins         []Plugin
 	Skills          []*Skill
 	Servers         []Server
 	Extensions      []Extension
@@ -33,11 +35,13 @@ type Set struct {
 }
 
 // Skill gives the skill or command with a name, whatever its case, or else nil.
+// One also answers to its name without its plugin's, and to that in its
+// frontmatter, if nothing else does. So a rule must go by the result's Name.
 func (s *Set) Skill(name string) *Skill {
-	if i := slices.IndexFunc(s.Skills, func(skill *Skill) bool { return strings.EqualFold(skill.Name, name) }); i >= 0 {
-		return s.Skills[i]
+	if s.skillsByName == nil { // a set that was not made by With
+		return indexSkills(s.Skills)[strings.ToLower(name)]
 	}
-	return nil
+	return s.skillsByName[strings.ToLower(name)]
 }
 
 var aliases = map[string]string{"explorer": "explore", "planner": "plan"}
@@ -45,13 +49,17 @@ var aliases = map[string]string{"explorer": "explore", "planner": "plan"}
 // identity is the same for every way to write an agent's name, aliases included.
 func identity(name string) string { return cmp.Or(aliases[fold(name)], fold(name)) }
 
+// bare gives a name without its plugin's.
+func bare(name string) string { return name[strings.LastIndex(name, ":")+1:] }
+
 // All lists the agents by name.
 func (s *Set) All() []*Agent { return slices.Clone(s.sorted) }
 
 // maxChoices bounds the names that an error lists.
 const maxChoices = 100
 
-// Find gives the agent with a name or alias, whatever its case.
+// Find gives the agent with a name or alias, whatever its case. A plugin's
+// also answers to its bare name if no other does.
 func (s *Set) Find(name string) (*Agent, error) {
 	name = strings.TrimSpace(name)
 	if a := cmp.Or(s.byName[fold(name)], s.byName[identity(name)]); a != nil {
@@ -78,19 +86,4 @@ func (s *Set) InOrder(first []string) (ordered []*Agent) {
 		}
 	}
 	return append(ordered, slices.DeleteFunc(s.All(), func(a *Agent) bool { return slices.Contains(ordered, a) })...)
-}
-
-// With lays agents over the set. Each replaces any of the same name.
-func (s *Set) With(found Found) *Set {
-	next := &Set{byName: map[string]*Agent{}, Notes: slices.Concat(s.Notes, found.Notes), Workflows: overlay(s.Workflows, found.Workflows)}
-	next.Skills, next.Servers, next.Hooks = slices.Concat(s.Skills, found.Skills), slices.Concat(s.Servers, found.Servers), slices.Concat(s.Hooks, found.Hooks)
-	next.Extensions, next.LanguageServers = slices.Concat(s.Extensions, found.Extensions), slices.Concat(s.LanguageServers, found.LanguageServers)
-	maps.Copy(next.byName, s.byName)
-	for _, entry := range found.Agents {
-		next.byName[fold(entry.Agent.Name)] = entry.Agent
-	}
-	next.sorted = slices.SortedFunc(maps.Values(next.byName), func(a, b *Agent) int {
-		return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name))
-	})
-	return next
 }

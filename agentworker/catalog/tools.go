@@ -87,8 +87,8 @@ func split(entry string) (name, pattern string) {
 	return name, strings.TrimSpace(strings.TrimSuffix(pattern, ")"))
 }
 
-func (a *Agent) unknownTools() (notes []string) {
-	for _, entry := range slices.Concat(a.Tools, a.Disallowed) {
+func unknownTools(lists ...[]string) (notes []string) {
+	for _, entry := range slices.Concat(lists...) {
 		if name, _ := split(entry); toolNames[fold(name)] == "" && !strings.HasPrefix(name, "mcp__") && !strings.Contains(name, "*") {
 			notes = append(notes, fmt.Sprintf("Wilco has no tool %.60q", name))
 		}
@@ -145,7 +145,9 @@ func (a *Agent) MaySpawn(name string) bool {
 	}
 	mentions := func(entry string) bool {
 		_, pattern := split(entry)
-		return slices.ContainsFunc(Field{Text: pattern}.Words(), func(word string) bool { return names(identity(word), identity(name)) })
+		return slices.ContainsFunc(Field{Text: pattern}.Words(), func(word string) bool {
+			return names(identity(word), identity(name)) || names(fold(word), fold(bare(name)))
+		})
 	}
 	_, barred := about(a.Disallowed, agentTool)
 	_, only := about(a.Tools, agentTool)

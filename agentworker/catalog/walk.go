@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -11,85 +10,84 @@ import (
 )
 
 const (
-	maxFileBytes = 1 << 20
-	maxEntries   = 50_000 // files and folders looked at in one walk
-	maxDepth     = 16
+	maxEntries = 200_000 // files and folders looked at in one search
+	maxDepth   = 24
 )
 
-// File is a Markdown file that a walk came to, or a file or folder that it
-// could not read.
-type File struct {
-	Path string
-	Document
-	Err error
+// listing is the contents of a folder, in the order of their names.
+type listing []fs.DirEntry
+
+func (l listing) has(name string) bool {
+	_, ok := slices.BinarySearchFunc(l, name, func(entry fs.DirEntry, name string) int { return strings.Compare(entry.Name(), name) })
+	return ok
 }
 
-// Walk reads the Markdown files at or below a path, in the order of their
-// names, following links. It stays out of the folders that leave is true for.
-func Walk(fsys fs.FS, start string, leave func(dir string) bool) []File {
-	w := walker{fsys: fsys, leave: leave}
-	w.visit(start, nil)
-	return w.files
+// skillFile gives the name of the SKILL.md in a folder, or else nothing.
+func (l listing) skillFile() string {
+	if i := slices.IndexFunc(l, func(entry fs.DirEntry) bool { return isSkillFile(entry.Name()) && !entry.IsDir() }); i >= 0 {
+		return l[i].Name()
+	}
+	return ""
 }
 
+func isSkillFile(name string) bool { return strings.EqualFold(path.Base(name), "SKILL.md") }
+
+func hasEnding(name string, endings ...string) bool {
+	return slices.Contains(endings, strings.ToLower(path.Ext(name)))
+}
+
+func isMarkdown(name string) bool { return hasEnding(name, ".md", ".markdown") }
+
+func withoutEnding(name string) string { return strings.TrimSuffix(name, path.Ext(name)) }
+
+// walker visits what is at or below a path, following links.
 type walker struct {
-	fsys    fs.FS
-	leave   func(string) bool
-	entries int
-	files   []File
+	*reader
+	enter func(dir string, contents listing) bool // says whether to go on into a folder
+	file  func(name string)
 }
 
-func (w *walker) fail(name string, err error) {
-	if located, ok := errors.AsType[*fs.PathError](err); ok {
-		err = fmt.Errorf("it cannot be read (%w)", located.Err)
-	}
-	w.files = append(w.files, File{Path: name, Err: err})
-}
-
-func (w *walker) visit(name string, above []fs.FileInfo) {
-	info, err := fs.Stat(w.fsys, name)
-	switch {
-	case err != nil:
-		w.fail(name, err)
-	case info.IsDir():
-		w.enter(name, info, above)
-	case !isMarkdown(name):
-	case !info.Mode().IsRegular():
-		w.fail(name, errors.New("it is not a regular file"))
-	case info.Size() > maxFileBytes:
-		w.fail(name, fmt.Errorf("it is over %d MiB", maxFileBytes>>20))
-	default:
-		raw, err := fs.ReadFile(w.fsys, name)
-		if err != nil {
-			w.fail(name, err)
-			return
-		}
-		d, err := Parse(raw)
-		w.files = append(w.files, File{name, d, err})
+// walk does nothing if start does not exist.
+func (r *reader) walk(start string, enter func(string, listing) bool, file func(string)) {
+	if r.has(start) {
+		walker{r, enter, file}.visit(start, nil)
 	}
 }
 
-func isMarkdown(name string) bool {
-	return slices.Contains([]string{".md", ".markdown"}, strings.ToLower(path.Ext(name)))
-}
-
-func (w *walker) enter(dir string, info fs.FileInfo, above []fs.FileInfo) {
-	if base := path.Base(dir); base == ".git" || base == "node_modules" || w.leave(dir) ||
-		slices.ContainsFunc(above, func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
+func (w walker) visit(name string, above []fs.FileInfo) {
+	if !w.wants(name) && !within(w.absolute(name), w.top) {
 		return
 	}
-	entries, err := fs.ReadDir(w.fsys, dir)
-	switch w.entries += len(entries); {
+	switch info, err := fs.Stat(w.fsys, name); {
 	case err != nil:
-		w.fail(dir, err)
-	case len(above) >= maxDepth:
-		w.fail(dir, fmt.Errorf("it is more than %d folders deep", maxDepth))
+		if w.take(name) {
+			w.skip(name, unreadable(err))
+		}
+	case !info.IsDir():
+		w.file(name)
+	case !slices.ContainsFunc(above, func(other fs.FileInfo) bool { return os.SameFile(info, other) }):
+		w.list(name, append(above, info))
+	}
+}
+
+func (w walker) list(dir string, above []fs.FileInfo) {
+	if w.entries > maxEntries {
+		return // and a note has said so
+	}
+	contents, err := fs.ReadDir(w.fsys, dir)
+	switch w.entries += len(contents); {
+	case err != nil:
+		w.skip(dir, unreadable(err))
+	case len(above) > maxDepth:
+		w.skip(dir, fmt.Errorf("it is more than %d folders deep", maxDepth))
 	case w.entries > maxEntries:
-		w.fail(dir, fmt.Errorf("there are over %d files to look through; name a narrower folder", maxEntries))
-	default:
-		for _, entry := range entries {
-			if !entry.Type().IsRegular() || isMarkdown(entry.Name()) {
-				w.visit(path.Join(dir, entry.Name()), append(above, info))
+		w.skip(dir, fmt.Errorf("there are over %d files to look through, so all after it are skipped too; name a narrower folder", maxEntries))
+	case w.enter(dir, contents):
+		for _, entry := range contents {
+			if name := path.Join(dir, entry.Name()); entry.Type().IsRegular() {
+				w.file(name)
+			} else if entry.Name() != ".git" && entry.Name() != "node_modules" {
+				w.visit(name, above)
 			}
 		}
 	}

@@ -55,12 +55,13 @@ func (c *Config) readAgents(written AgentScope, s *scope) error {
 			return c.src.errorAt(fmt.Sprintf("%scatalog[%d]", s.path, i), fmt.Errorf("%w; name a folder that exists", err))
 		}
 		found := catalog.ReadPath(dir, filepath.Base(dir))
+		noted := len(s.Catalog.Notes)
 		s.Catalog = s.Catalog.With(found)
-		for _, line := range catalog.Digest(found.Notes, mostNotes) {
+		for _, line := range catalog.Digest(s.Catalog.Notes[noted:], mostNotes) {
 			c.Warnings = append(c.Warnings, "Catalog: "+line)
 		}
-		if len(found.Agents)+len(found.Workflows) == 0 {
-			c.Warnings = append(c.Warnings, "Catalog: there is no agent or workflow in "+dir)
+		if found.Count() == 0 {
+			c.Warnings = append(c.Warnings, "Catalog: there is nothing to load in "+dir)
 		}
 	}
 	if written.MaxParallelAgents != nil {

@@ -4,33 +4,33 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/cmd/config"
+	"github.com/wilco/wilco/dispatcher/wire"
 )
 
 func catalogCommand() *cobra.Command {
 	var asJSON bool
+	var channel string
 	cmd := &cobra.Command{
-		Use:   "catalog PATH...",
-		Short: "List the agents in files or folders, and say why any file is skipped",
-		Args:  cobra.MinimumNArgs(1),
+		Use:   "catalog [PATH...]",
+		Short: "List the agents, skills, commands and plugins in files or folders, and say why any file is skipped",
+		Long:  "Lists what is in the files or folders, at any depth. With no PATH, lists what the catalog: folders of wilco.yaml load.",
+		Args:  cobra.ArbitraryArgs,
 		RunE: func(_ *cobra.Command, paths []string) error {
-			agents := 0
-			for _, path := range paths {
-				found := catalog.ReadPath(path, path)
-				if err := found.Print(os.Stdout, os.Stderr, asJSON); err != nil {
-					return err
-				}
-				agents += len(found.Agents)
+			if len(paths) == 0 {
+				return listConfigured(strings.TrimSpace(channel), asJSON)
+			} else if channel != "" {
+				return errors.New("--channel lists what a channel loads, so it takes no PATH")
 			}
-			if agents == 0 {
-				return errors.New("found no agent; name Markdown files that define one, or their folder")
-			}
-			return nil
+			return listPaths(paths, asJSON)
 		},
 	}
+	cmd.Flags().StringVar(&channel, "channel", "", "list what the channel with this `ID` loads, such as slack:C01")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON object on each line")
 	cmd.AddCommand(&cobra.Command{
 		Use:   "export FOLDER",
@@ -45,4 +45,40 @@ func catalogCommand() *cobra.Command {
 		},
 	})
 	return cmd
+}
+
+// listPaths fails only for a path that is not there, since a skipped file is an answer.
+func listPaths(paths []string, asJSON bool) (missing error) {
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			missing = errors.Join(missing, fmt.Errorf("%q was skipped: %w", path, errors.Unwrap(err)))
+			continue
+		}
+		found := catalog.Survey(path)
+		if found.Notes = new(catalog.Set).With(found).Notes; info.IsDir() {
+			found.Notes = append(found.Notes, catalog.NotLoaded(found, path)...)
+		}
+		if found.Count()+len(found.Configs)+len(found.Notes) == 0 {
+			found.Notes = []catalog.Note{{Path: path, Text: "it holds nothing that Wilco reads"}}
+		}
+		if err := found.Print(os.Stdout, os.Stderr, asJSON); err != nil {
+			return err
+		}
+	}
+	return missing
+}
+
+func listConfigured(channel string, asJSON bool) (err error) {
+	if channel != "" {
+		if channel, err = config.ChannelKey(channel); err != nil {
+			return fmt.Errorf("--channel: %w", err)
+		}
+	}
+	c, err := currentConfig()
+	if err != nil {
+		return err
+	}
+	platform, id, _ := strings.Cut(channel, ":")
+	return c.Settings(wire.Thread{Platform: platform, Channel: id}).Catalog.Contents().Print(os.Stdout, os.Stderr, asJSON)
 }
