@@ -79,6 +79,5 @@ func listConfigured(channel string, asJSON bool) (err error) {
 	if err != nil {
 		return err
 	}
-	platform, id, _ := strings.Cut(channel, ":")
-	return c.Settings(wire.Thread{Platform: platform, Channel: id}).Catalog.Contents().Print(os.Stdout, os.Stderr, asJSON)
+	return c.Settings(wire.ChannelAt(channel)).Catalog.Contents().Print(os.Stdout, os.Stderr, asJSON)
 }
