@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/wilco/wilco/agentworker/resident"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/agentworker/workspace"
@@ -86,6 +87,7 @@ func (r *run) hasWorkspace(ctx context.Context) (bool, error) {
 }
 
 func (r *run) settleWorkspace(ctx context.Context) (string, error) {
+	r.residents.End(func(key resident.Key) bool { return key.Workspace == r.hold.Session })
 	if differs, err := r.bench.Differs(ctx); err != nil {
 		return "", err
 	} else if !differs {

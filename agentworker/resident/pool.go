@@ -37,16 +37,16 @@ type Kind[T io.Closer] struct {
 type Pool struct {
 	workspaces *workspace.Manager
 	host       *sandbox.Host
-	leaving    sync.WaitGroup
 
 	mu     sync.Mutex
-	sites  map[Key]*Site
+	sites  map[Key]*Site  // those that Use may give
+	all    map[*Site]bool // those too that are retired, or have ended and are not yet gone
 	closed bool
 }
 
 // NewPool gives an empty pool.
 func NewPool(workspaces *workspace.Manager, host *sandbox.Host) *Pool {
-	return &Pool{workspaces: workspaces, host: host, sites: map[Key]*Site{}}
+	return &Pool{workspaces: workspaces, host: host, sites: map[Key]*Site{}, all: map[*Site]bool{}}
 }
 
 // Use gives a resident, starting it if need be, and keeps it from counting as
@@ -58,7 +58,7 @@ func Use[T io.Closer](ctx context.Context, p *Pool, kind Kind[T]) (value T, done
 			return value, nil, err
 		}
 		if isNew {
-			err = s.open(ctx, func() (io.Closer, error) { return kind.Start(ctx, s) })
+			err = s.open(ctx, func(ctx context.Context) (io.Closer, error) { return kind.Start(ctx, s) })
 		} else {
 			select {
 			case <-s.opened:
@@ -73,6 +73,23 @@ func Use[T io.Closer](ctx context.Context, p *Pool, kind Kind[T]) (value T, done
 			return value, nil, err
 		}
 		s.End()
+	}
+}
+
+// Peek gives a resident that is up, without waiting for one or counting as a use.
+func Peek[T io.Closer](p *Pool, key Key) (value T, ok bool) {
+	p.mu.Lock()
+	s := p.sites[key]
+	p.mu.Unlock()
+	if s == nil {
+		return value, false
+	}
+	select {
+	case <-s.opened:
+		value, ok = s.value.(T)
+		return value, ok && s.alive()
+	default:
+		return value, false
 	}
 }
 
@@ -92,8 +109,13 @@ func (p *Pool) enter(key Key, idle time.Duration, mayStart bool) (s *Site, isNew
 	}
 	s = &Site{pool: p, key: key, idle: idle, users: 1, opened: make(chan struct{}), gone: make(chan struct{})}
 	s.life, s.stop = context.WithCancel(context.Background())
-	p.sites[key] = s
-	p.leaving.Go(s.closeWhenEnded)
+	for other := range p.all {
+		if other.key == key && other.life.Err() != nil {
+			s.after = append(s.after, other.gone)
+		}
+	}
+	p.sites[key], p.all[s] = s, true
+	go s.closeWhenEnded()
 	return s, true, nil
 }
 
@@ -114,8 +136,8 @@ func (p *Pool) makeRoom() bool {
 func (p *Pool) End(match func(Key) bool) {
 	var ended []*Site
 	p.mu.Lock()
-	for key, s := range p.sites {
-		if match(key) {
+	for s := range p.all {
+		if match(s.key) {
 			s.endLocked()
 			ended = append(ended, s)
 		}
@@ -126,11 +148,24 @@ func (p *Pool) End(match func(Key) bool) {
 	}
 }
 
+// Retire has the residents that match end as soon as nobody uses them.
+func (p *Pool) Retire(match func(Key) bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for key, s := range p.sites {
+		if !match(key) {
+			continue
+		}
+		if delete(p.sites, key); s.users == 0 {
+			s.endLocked()
+		}
+	}
+}
+
 // Close ends every resident, and starts no more.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	p.closed = true
 	p.mu.Unlock()
 	p.End(func(Key) bool { return true })
-	p.leaving.Wait()
 }

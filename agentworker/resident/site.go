@@ -25,6 +25,7 @@ type Site struct {
 	life         context.Context
 	stop         context.CancelFunc
 	opened, gone chan struct{}
+	after        []chan struct{} // its forerunners, which may still hold its files and ports
 
 	// Set before opened is closed.
 	lease *workspace.Lease
@@ -36,25 +37,37 @@ type Site struct {
 	timer *time.Timer
 
 	mu        sync.Mutex
+	giveUp    context.CancelFunc // ends a start that is under way
 	safeUntil time.Time
 	boxes     []*sandbox.Box
 	processes []*sandbox.Process
 }
 
-func (s *Site) open(ctx context.Context, start func() (io.Closer, error)) (err error) {
+func (s *Site) open(ctx context.Context, start func(context.Context) (io.Closer, error)) (err error) {
 	defer func() { // also after a panic
 		if s.value == nil {
 			s.End()
 		}
 		close(s.opened)
 	}()
+	ctx, giveUp := context.WithCancel(ctx)
+	s.mu.Lock()
+	s.giveUp = giveUp
+	s.mu.Unlock()
+	for _, gone := range s.after {
+		select {
+		case <-gone:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	if s.lease, err = s.pool.workspaces.Acquire(ctx, s.key.Workspace); err != nil {
 		return err
 	}
 	s.lease.MakePassive()
 	s.lease.OnRenew(s.extend)
 	s.Dirs = sandbox.Dirs{Workspace: s.lease.Dir, Home: s.lease.Home, Temp: s.lease.Temp}
-	value, err := start()
+	value, err := start(ctx)
 	if err == nil {
 		s.value = value
 	}
@@ -101,6 +114,9 @@ func (s *Site) Start(dirs sandbox.Dirs, c sandbox.Command) (*sandbox.Process, er
 // Context ends when the resident does.
 func (s *Site) Context() context.Context { return s.life }
 
+// Gone is closed once the resident has ended and its processes are no more.
+func (s *Site) Gone() <-chan struct{} { return s.gone }
+
 // End has the resident closed, and does not wait for that. The next Use starts another.
 func (s *Site) End() {
 	s.pool.mu.Lock()
@@ -125,6 +141,10 @@ func (s *Site) leave() {
 	if s.users--; s.users > 0 || s.life.Err() != nil {
 		return
 	}
+	if s.pool.sites[s.key] != s { // retired
+		s.endLocked()
+		return
+	}
 	if s.used = time.Now(); s.timer != nil {
 		s.timer.Stop()
 	}
@@ -141,7 +161,12 @@ func (s *Site) leave() {
 const closeGrace = 2 * time.Second
 
 func (s *Site) closeWhenEnded() {
-	defer close(s.gone)
+	defer func() {
+		s.pool.mu.Lock()
+		defer s.pool.mu.Unlock()
+		delete(s.pool.all, s)
+		close(s.gone)
+	}()
 	closed := make(chan struct{})
 	select {
 	case <-s.life.Done():
@@ -163,6 +188,9 @@ func (s *Site) closeWhenEnded() {
 	}
 	s.mu.Lock()
 	boxes, processes := s.boxes, s.processes
+	if s.giveUp != nil {
+		s.giveUp()
+	}
 	s.mu.Unlock()
 	for i, process := range processes {
 		_ = process.Close()
