@@ -103,6 +103,7 @@ func (r *run) passUp(post wire.Post) {
 func (r *run) closeTurn(phase wire.Phase) {
 	t, closing := r.state.Turn, r.closing
 	r.closing = session.Closing{}
+	r.endRuntime()
 	switch {
 	case closing.Status != "":
 	case t.First.IsRun():

@@ -93,6 +93,7 @@ func (r *run) prefixIn(thread wire.Thread, ref model.Ref) model.Prefix {
 	}
 	prefix.Tools = tools.Offer(prefix.Tools)
 	if agent := r.state.Agent; agent != nil {
+		prefix.Runtime = agent.Runtime
 		prefix.System = prompt.Own(agent.Prompt + r.preloadedSkills(agent))
 	}
 	return prefix
@@ -117,17 +118,21 @@ func (r *run) settleModel() (ok bool) {
 
 // begin starts a conversation, or else ends the turn and gives nil.
 func (r *run) begin(prefix model.Prefix) model.Conversation {
-	talk, err := r.Models.Begin(prefix, r.hold.Session)
+	talk, err := r.beginInRuntime(prefix)
 	if err != nil {
 		r.fail(sentence(err))
 	}
 	return talk
 }
 
-// conversation holds the whole history. It is nil if the turn had to end.
+// conversation holds the whole history. It is nil if the turn had to end, or
+// something else had to be done first.
 func (r *run) conversation(ctx context.Context) (model.Conversation, error) {
 	if r.talk == nil || r.talkEpoch != r.state.Epochs {
 		r.talk, r.talked, r.talkEpoch = r.begin(r.state.Prefix), 0, r.state.Epochs
+	}
+	if r.talk != nil && r.state.Prefix.Runtime != "" && r.bench == nil {
+		return nil, r.openBenchForRuntime(ctx)
 	}
 	for ; r.talk != nil && r.talked < len(r.state.History); r.talked++ {
 		message, err := r.withImages(ctx, r.state.History[r.talked])

@@ -66,6 +66,9 @@ func (r *run) resolve(d *tools.Delegate, origin session.Origin) (ordered session
 			return ordered, nil, err
 		}
 		ref, more, err := r.childModel(brief.Model, brief.Thinking, agent)
+		if err == nil {
+			err = r.checkRuntime(agent, ref)
+		}
 		if err != nil {
 			return ordered, nil, err
 		}

@@ -64,6 +64,7 @@ type Models interface {
 	Resolve(name string, session model.Ref) (ref model.Ref, served bool, err error)
 	Choices(session model.Ref) []string
 	Begin(prefix model.Prefix, cacheKey string) (model.Conversation, error)
+	Relay(model.Ref) (*model.Relay, error)
 }
 
 // Worker runs whichever sessions have something to do.

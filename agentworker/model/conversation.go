@@ -38,6 +38,7 @@ type conversation struct {
 	api      *api
 	blind    bool      // images become notes
 	messages []Message // kept to encode again if the server turns out to lack the API or vision
+	relayed  *relayed  // nil unless another program wrote the request
 	encoding
 }
 
@@ -168,6 +169,9 @@ func (c *conversation) closeMarkable() {
 
 // body gives the request as slices of the history, without copying it.
 func (c *conversation) body() (parts net.Buffers) {
+	if c.relayed != nil {
+		return net.Buffers{c.relayed.body}
+	}
 	from := 0
 	for _, at := range []int{c.previousMark, c.lastMark} {
 		if at > from {

@@ -39,6 +39,8 @@ type Prefix struct {
 	Model  Ref    `json:"model"`
 	System string `json:"system"`
 	Tools  []Tool `json:"tools"`
+	// Runtime names the program that writes the requests, unless Wilco does.
+	Runtime string `json:"runtime,omitempty"`
 }
 
 // Role is who a message is from.

@@ -101,7 +101,7 @@ func (c *conversation) attempt(ctx context.Context, onText func(string)) (Reply,
 		return Reply{}, httpRefusal(response, body)
 	}
 	body := &watchedReader{io.LimitReader(response.Body, maxStreamBytes), watchdog, c.models.stall, time.Now().Add(maxAttempt)}
-	reply, err := c.receive(body, onText)
+	reply, err := c.receive(c.relayed.record(body), onText)
 	if err != nil {
 		return reply, cmp.Or(context.Cause(ctx), err)
 	}
@@ -134,6 +134,7 @@ func (c *conversation) request(ctx context.Context) (*http.Request, error) {
 	if c.api.name == "anthropic" {
 		r.Header.Set("Anthropic-Version", anthropicVersion)
 	}
+	c.relayed.describe(r.Header)
 	return r, nil
 }
 

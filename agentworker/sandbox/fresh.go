@@ -21,6 +21,10 @@ func scratchParent(dirs Dirs) string { return filepath.Dir(filepath.Clean(dirs.T
 func furnish(scratch string, dirs Dirs, c Command) (Dirs, map[string]string, error) {
 	dirs.Home, dirs.Temp = filepath.Join(scratch, "home"), filepath.Join(scratch, "tmp")
 	err := errors.Join(os.Mkdir(dirs.Home, 0o700), os.Mkdir(dirs.Temp, 0o700))
+	if c.Apart {
+		dirs.Workspace = filepath.Join(scratch, "empty")
+		err = errors.Join(err, os.Mkdir(dirs.Workspace, 0o700))
+	}
 	env := map[string]string{}
 	maps.Copy(env, c.Env)
 	for name, content := range c.Files {

@@ -35,6 +35,7 @@ var (
 // A proxy is one command's way out: HTTP and CONNECT, to the hosts that it was allowed.
 type proxy struct {
 	allow     func(host string, port int) bool
+	own       http.Handler // may be nil
 	guard     *netguard.Guard
 	server    http.Server
 	transport http.Transport
@@ -46,10 +47,10 @@ type proxy struct {
 }
 
 // startProxy takes over socket. If that cannot be served, the command finds the port closed.
-func startProxy(socket *os.File, allow func(string, int) bool, guard *netguard.Guard) *proxy {
+func startProxy(socket *os.File, c Command, guard *netguard.Guard) *proxy {
 	defer socket.Close()
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &proxy{allow: allow, guard: guard, cancel: cancel}
+	p := &proxy{allow: c.AllowHost, own: c.Serve, guard: guard, cancel: cancel}
 	p.transport = http.Transport{DialContext: guard.DialContext, DisableCompression: true, MaxIdleConns: 16}
 	p.server = http.Server{
 		Handler: p, ErrorLog: silent, ReadHeaderTimeout: time.Minute, IdleTimeout: 5 * time.Second, MaxHeaderBytes: 64 << 10,
@@ -74,6 +75,10 @@ func (p *proxy) close() []string {
 }
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if p.own != nil && r.URL.Host == "" {
+		p.own.ServeHTTP(w, r)
+		return
+	}
 	host, portText := netguard.Normalize(r.URL.Hostname()), r.URL.Port()
 	tunnel := r.Method == http.MethodConnect
 	if !tunnel {

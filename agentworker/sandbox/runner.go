@@ -220,7 +220,7 @@ func (r *runner) run(ctx context.Context, job supervisor.Job, c Command, listene
 	output := &lenientWriter{c.Output}
 	var copying sync.WaitGroup
 	copying.Go(func() { copyOutput(output, source) })
-	report, blocked, err := r.await(c.AllowHost, listened)
+	report, blocked, err := r.await(c, listened)
 	_ = source.SetReadDeadline(time.Now().Add(drainGrace))
 	copying.Wait()
 
@@ -243,12 +243,12 @@ func (r *runner) run(ctx context.Context, job supervisor.Job, c Command, listene
 }
 
 // await serves the command's proxy, if it has one, until its last report.
-func (r *runner) await(allow func(string, int) bool, listened func()) (report supervisor.Report, blocked []string, err error) {
+func (r *runner) await(c Command, listened func()) (report supervisor.Report, blocked []string, err error) {
 	report, listener, err := supervisor.Receive[supervisor.Report](r.control)
 	if listener == supervisor.NoFD {
 		return report, nil, err
 	}
-	p := startProxy(os.NewFile(uintptr(listener), "proxy"), allow, r.guard)
+	p := startProxy(os.NewFile(uintptr(listener), "proxy"), c, r.guard)
 	for {
 		report, waiting, err := supervisor.Receive[supervisor.Report](r.control)
 		if waiting == supervisor.NoFD {

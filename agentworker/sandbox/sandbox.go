@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -81,6 +82,10 @@ type Command struct {
 	// Files gives a Fresh command private files: each variable that it names
 	// holds the path of one with that content.
 	Files map[string]string
+	// Apart gives a Fresh command an empty folder in place of the workspace.
+	Apart bool
+	// Serve answers the requests that the command makes of its proxy's own address.
+	Serve http.Handler
 	// Read lists more folders that it may read and run programs from.
 	Read []string
 	// Path follows the usual PATH, and so can replace no program.

@@ -91,3 +91,15 @@ func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
 }
+
+// Find gives the file that a program's name stands for on commands' PATH, with
+// its links resolved, or "" if there is none.
+func (h *Host) Find(program string) string {
+	for _, dir := range filepath.SplitList(h.env["PATH"]) {
+		path := filepath.Join(dir, program)
+		if info, err := os.Stat(path); err == nil && filepath.IsAbs(path) && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return resolve(path)
+		}
+	}
+	return ""
+}

@@ -9,7 +9,9 @@ import (
 )
 
 func parseAnthropic(p *prompt, body gjson.Result) {
-	p.only(body, "model max_tokens stream system tools tool_choice messages thinking output_config cache_control metadata")
+	p.only(body, "model max_tokens stream system tools tool_choice messages thinking output_config cache_control metadata context_management")
+	p.refuseIf(body.Get("context_management").Exists() && !strings.Contains(p.Header.Get("Anthropic-Beta"), "context-management-"),
+		"context_management: Extra inputs are not permitted")
 	maxTokens, thinking := body.Get("max_tokens").Int(), body.Get("thinking")
 	p.refuseIf(maxTokens < 1 || maxTokens > 128_000, "max_tokens: must be from 1 to 128000")
 	p.thinks = thinking.Exists() && thinking.Get("type").Str != "disabled"
@@ -27,6 +29,11 @@ func parseAnthropic(p *prompt, body gjson.Result) {
 	p.absorb(p.System)
 	used := map[string]bool{}
 	for i, message := range body.Get("messages").Array() {
+		if i > 0 && message.Get("role").Str == "system" { // Claude Code sends these; scripts see them as the user's
+			p.only(message, "role content output_config")
+			p.add(p.anthropicContent("user", message.Get("content")))
+			continue
+		}
 		p.only(message, "role content")
 		content := message.Get("content")
 		blocks := content.Array()

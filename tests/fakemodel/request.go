@@ -26,6 +26,7 @@ type Request struct {
 	API, Model, System string
 	Tools              []string  // names
 	Messages           []Message // neighbours with the same role are joined
+	Header             http.Header
 	Body               []byte
 }
 

@@ -155,6 +155,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	p := newPrompt(api.name, body)
+	p.Header = r.Header
 	refused := checkEnvelope(api.name, r.Header, body)
 	if refused == nil {
 		refused = p.read(api.parse, options)
