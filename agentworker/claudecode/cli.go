@@ -160,12 +160,11 @@ func (c *cli) await(ctx context.Context, results []model.Result) (made *request,
 	}
 }
 
+// whyGone tells an exit, which comes before the end of the output, from a bad line.
 func (c *cli) whyGone() error {
 	select {
 	case <-c.process.Done():
 	default:
-		c.site.End()
-		_, _ = c.process.Wait() // its error is only that it was killed
 		return errors.New("it wrote something other than its protocol")
 	}
 	exit, err := c.process.Wait()

@@ -9,6 +9,7 @@
 package claudecode
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/resident"
+	"github.com/wilco/wilco/agentworker/sandbox"
 )
 
 const (
@@ -59,11 +61,8 @@ func (c *conversation) latest() mark { return c.marks[len(c.marks)-1] }
 
 func (c *conversation) Send(ctx context.Context, onText func(string)) (model.Reply, error) {
 	running, done, err := c.ready(ctx)
-	if ctx.Err() != nil && err != nil {
-		return model.Reply{}, ctx.Err()
-	} else if err != nil {
-		return model.Reply{}, &model.Error{Cause: err, Public: fmt.Sprintf(
-			"Claude Code did not work as Wilco needs it to (%v). Ask again; if it repeats, %s.", err, installation)}
+	if err != nil {
+		return model.Reply{}, cmp.Or(ctx.Err(), err)
 	}
 	defer done()
 	request := running.waiting
@@ -100,17 +99,25 @@ func (c *conversation) ready(ctx context.Context) (*cli, func(), error) {
 			},
 		})
 		if err != nil {
-			return nil, nil, err
+			return nil, nil, noRoom(err)
 		}
 		if err = c.bringLevel(ctx, running, isNew); err == nil {
 			running.known = c.latest()
 			return running, done, nil
 		}
 		running.site.End()
-		if done(); isNew || ctx.Err() != nil {
-			return nil, nil, err
+		if done(); errors.Is(err, sandbox.ErrLost) && isNew {
+			return nil, nil, noRoom(err)
+		} else if isNew || ctx.Err() != nil {
+			return nil, nil, &model.Error{Cause: err, Public: fmt.Sprintf(
+				"Claude Code did not work as Wilco needs it to (%v). Ask again; if it repeats, %s.", err, installation)}
 		}
 	}
+}
+
+// noRoom is for what is the worker's trouble, and not the CLI's.
+func noRoom(err error) error {
+	return &model.Error{Failure: model.Transient, Cause: err, Public: fmt.Sprintf("Claude Code could not be started: %v.", err)}
 }
 
 func (c *conversation) bringLevel(ctx context.Context, running *cli, isNew bool) error {

@@ -97,12 +97,14 @@ func (d *door) check(body []byte) error {
 // after its last reply. The CLI shortens, replaces or puts off some things.
 func carries(body []byte, news []model.Message) bool {
 	var shown strings.Builder
+	answered := map[string]bool{}
 	for _, m := range slices.Backward(gjson.GetBytes(body, "messages").Array()) {
 		if m.Get("role").Str == string(model.Assistant) {
 			break
 		}
 		for _, block := range m.Get("content").Array() { // a string is a list of itself
 			shown.WriteString(block.Str + block.Get("text").Str)
+			answered[block.Get("tool_use_id").Str] = true
 			for _, inner := range block.Get("content").Array() {
 				shown.WriteString(inner.Str + inner.Get("text").Str)
 			}
@@ -110,6 +112,6 @@ func carries(body []byte, news []model.Message) bool {
 	}
 	lacks := func(text string) bool { return !strings.Contains(shown.String(), strings.TrimSpace(text)) }
 	return !slices.ContainsFunc(news, func(m model.Message) bool {
-		return lacks(m.Text) || slices.ContainsFunc(m.Results, func(r model.Result) bool { return lacks(r.Text) })
+		return lacks(m.Text) || slices.ContainsFunc(m.Results, func(r model.Result) bool { return !answered[r.CallID] || lacks(r.Text) })
 	})
 }

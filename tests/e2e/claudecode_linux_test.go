@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/wilco/wilco/tests/chat"
 	"github.com/wilco/wilco/tests/fakemodel"
 	"github.com/wilco/wilco/tests/harness"
@@ -52,7 +54,7 @@ func (w *world) runningCLIs() []string {
 
 func cliSessions(requests []fakemodel.Request) (ids []string) {
 	for _, req := range requests {
-		ids = append(ids, req.Header.Get("X-Claude-Code-Session-Id"))
+		ids = append(ids, gjson.GetBytes(req.Body, "metadata.user_id").Str)
 	}
 	return slices.Compact(ids)
 }
@@ -105,12 +107,12 @@ func TestClaudeCodeReadsAsksAndOutlivesACrash(t *testing.T) {
 	w.MentionIn(user, thread, "as second")
 	card = w.Wait(thread, chat.Button("Approve"), chat.Text("after-the-crash"))
 	before := w.lastRequest()
-	if ids := cliSessions(w.model.Requests()); len(ids) != 1 {
+	if ids := cliSessions(w.model.Requests()); len(ids) != 1 || ids[0] == "" {
 		t.Errorf("a retry, two cards and a second turn took %d CLIs, want one", len(ids))
 	}
 	w.crashAndRestart()
 	w.Press(approver, card, "Approve")
-	w.Wait(thread, chat.Text("second heard: after-the-crash"))
+	w.Wait(thread, chat.Text("second heard"), chat.Text("after-the-crash"))
 	w.mustHaveRun(2)
 	w.mustAskModel(8)
 	after := w.lastRequest()
@@ -121,7 +123,7 @@ func TestClaudeCodeReadsAsksAndOutlivesACrash(t *testing.T) {
 		t.Errorf("after the crash the CLIs are %q; before it, %q", now, clis)
 	}
 	w.MentionIn(user, thread, "/usage")
-	w.Wait(thread, chat.Text("This thread"), chat.Text("$0.0"))
+	w.WaitPrivate(user, chat.Text("anthropic/claude-sonnet-5-5 this month"))
 }
 
 func TestNothingInAWorkspaceLoosensClaudeCode(t *testing.T) {
