@@ -41,6 +41,7 @@ func (r *run) learnCatalog(ctx context.Context) error {
 	known, err := r.agents(ctx)
 	if r.knowsCatalog = err == nil; r.knowsCatalog {
 		r.known = known
+		r.noteGuards()
 	}
 	return err
 }
@@ -56,7 +57,11 @@ func (r *run) agentsIn(ctx context.Context, thread wire.Thread) (*catalog.Set, e
 	if offered != nil {
 		found = &offered.Found
 	}
-	return r.shelf.Set(ctx, r.Store, settings.Catalog, settings.Repository, found)
+	set, err := r.shelf.Set(ctx, r.Store, settings.Catalog, settings.Repository, found)
+	if err != nil {
+		return set, err
+	}
+	return r.extensionPool.Load(ctx, set, r.Commands)
 }
 
 // agentRefuses says why a call is outside an agent's tools. A nil agent has them all.

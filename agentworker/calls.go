@@ -45,7 +45,8 @@ func (r *run) advanceCalls(ctx context.Context) error {
 		return r.propose(ctx, p)
 	}
 	// Whoever just wrote may be saying "wait", and the model has not read it.
-	overtaken := !t.First.IsRun() && r.state.Steered() && len(p.call.Answers) == 0 && !p.call.ByWatcher
+	overtaken := !t.First.IsRun() && r.state.Steered() && len(p.call.Answers) == 0 && !p.call.ByWatcher &&
+		len(t.Asides(ownerOfCall(index))) == 0 // a driver that has begun hears of it from its next aside
 	switch asks := p.asks(); {
 	case p.refusal != "":
 		r.recordDecision(p)

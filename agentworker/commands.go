@@ -48,6 +48,8 @@ func (r *run) command(ctx context.Context, heard session.Heard) error {
 		r.why(req)
 	case wire.Trust, wire.Untrust:
 		return r.setTrust(ctx, req, heard.Role)
+	case wire.Extensions:
+		return r.extensionsCommand(ctx, heard)
 	case wire.Usage:
 		return r.usageCommand(ctx, heard)
 	case wire.Memory:

@@ -76,6 +76,7 @@ func (r *run) tell(ctx context.Context, told session.Told, parts []string) {
 
 // fixPrefix starts an epoch if the model, the prompt or the tools have changed.
 func (r *run) fixPrefix(ref model.Ref) {
+	r.filterTools()
 	if prefix := r.prefixIn(r.state.Thread, ref); !reflect.DeepEqual(prefix, r.state.Prefix) {
 		r.record(session.Event{Epoch: &session.Epoch{Prefix: prefix}})
 	}
@@ -84,7 +85,9 @@ func (r *run) fixPrefix(ref model.Ref) {
 func (r *run) prefixIn(thread wire.Thread, ref model.Ref) model.Prefix {
 	policy := r.Settings(thread).Policy
 	prefix := model.Prefix{Model: ref, System: prompt.System(r.Models.Spec(ref).Prompt)}
-	prefix.Tools = slices.DeleteFunc(slices.Concat(r.specs, r.addedSpecs()), func(t model.Tool) bool { return policy.Hides(t.Name) || !r.offers(t.Name) })
+	prefix.Tools = slices.DeleteFunc(r.withExtensionTools(slices.Concat(r.specs, r.addedSpecs())), func(t model.Tool) bool {
+		return policy.Hides(t.Name) || !r.offers(t.Name) || r.isFiltered(t)
+	})
 	for i, t := range prefix.Tools {
 		prefix.Tools[i].Deferred = r.defers(t, policy)
 	}
@@ -96,6 +99,7 @@ func (r *run) prefixIn(thread wire.Thread, ref model.Ref) model.Prefix {
 		prefix.Runtime = agent.Runtime
 		prefix.System = prompt.Own(agent.Prompt + r.preloadedSkills(agent))
 	}
+	prefix.System += r.extensionInstructions()
 	return prefix
 }
 

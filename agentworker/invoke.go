@@ -30,6 +30,9 @@ func (r *run) hearOrInvoke(ctx context.Context, heard session.Heard) error {
 		return err
 	}
 	name, args := parts[2], strings.TrimSpace(parts[3])
+	if isSwitch(name) && hasExtension(known, args) { // anything else, such as "on call today?", is a sentence
+		return r.turnExtension(ctx, heard, known, name, args)
+	}
 	call, err := r.invokedCall(known, name, args)
 	if err != nil {
 		r.whisper(req, sentence(err))
@@ -49,7 +52,7 @@ func (r *run) hearOrInvoke(ctx context.Context, heard session.Heard) error {
 func (r *run) invokedCall(known *catalog.Set, name, args string) (*model.Call, error) {
 	switch found := known.Skill(strings.TrimPrefix(name, "skill:")); {
 	case found == nil:
-		return nil, nil
+		return extensionCommandCall(known, name, args), nil
 	case found.OnlyModel:
 		return nil, fmt.Errorf("the skill %s is only for the model to load; ask for it in words", found.Name)
 	default:

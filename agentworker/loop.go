@@ -54,6 +54,8 @@ func (r *run) loop(ctx context.Context) (due time.Time, err error) {
 			r.remindApprovers()
 		case !r.knowsCatalog:
 			err = r.learnCatalog(ctx)
+		case r.lostGuard() != "":
+			r.failUnguarded()
 		case r.slot == nil && r.hasWork():
 			err = r.getSlot(ctx)
 		case r.needsCopy():
@@ -221,9 +223,10 @@ func (r *run) endTurn(phase wire.Phase) {
 		case call.Wait != nil:
 			r.cutWait(t.Next())
 		default:
-			r.refuseCall(t.Next(), "Not run: the turn was stopped.")
+			r.refuseCall(t.Next(), "Not run: the turn was stopped."+r.alreadyRun(t.Next()))
 		}
 	}
+	r.closeExtensions(phase)
 	if r.state.Child != nil {
 		r.closeTurn(phase)
 	}

@@ -39,7 +39,10 @@ type plan struct {
 	digest   string        // likewise
 }
 
-func (p *plan) gateCall() gate.Call { return gate.Call{Tool: p.call.Name, Input: p.call.Input} }
+func (p *plan) gateCall() gate.Call {
+	_, indirect := p.tool.(*extensionCall)
+	return gate.Call{Tool: p.call.Name, Input: p.call.Input, Indirect: indirect}
+}
 
 func (p *plan) approved() bool { return p.digest != "" && p.digest == p.call.Approved }
 
@@ -111,7 +114,7 @@ func (r *run) decide(p *plan, thread wire.Thread) error {
 	}
 	for _, call := range calls {
 		// A person may invoke a skill whatever the agent's tools. What it then does is within them.
-		if err := r.outOfReach(call); err != nil && (!isSkill || !r.typed(p.call)) {
+		if err := r.outOfReach(call); err != nil && (!isSkill && !call.Indirect || !r.typed(p.call)) {
 			p.decision = gate.Decision{Verdict: gate.Deny, Reason: sentence(err)}
 			return nil
 		}

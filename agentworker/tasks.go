@@ -27,6 +27,7 @@ const (
 
 // order records new tasks, starts those that have room, and gives their numbers.
 func (r *run) order(ordered session.Ordered) (ids []int) {
+	r.noteGuards()
 	for i := range ordered.Orders {
 		order := &ordered.Orders[i]
 		if order.Skills = r.state.Skills; ordered.Origin.Turn != "" || r.state.Workflow() != nil { // not for a person's own command
@@ -170,6 +171,7 @@ func (r *run) stopTasks(by wire.Person, tasks []*session.Task) (stopped int) {
 func (r *run) bounds() *session.Bounds {
 	b := &session.Bounds{Mode: r.state.Mode, AtMost: r.mode(), Grants: r.state.Grants, Unknown: slices.Sorted(maps.Keys(r.state.Unknown))}
 	b.Grants, b.Wary = slices.Clone(b.Grants), r.state.Wary
+	b.Guards, b.Values = r.state.Extensions.Guards, r.state.Extensions.Values
 	if c := r.state.Child; c != nil {
 		b.Agents = slices.Clone(c.Ancestors)
 	}

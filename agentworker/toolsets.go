@@ -29,6 +29,7 @@ type driver interface {
 
 func (r *run) toolsets() []toolset {
 	return []toolset{
+		extensionTools{r},
 		skillTools{r},
 	}
 }
@@ -60,5 +61,7 @@ func (r *run) addAside(tool string, input json.RawMessage, purpose session.Purpo
 
 // purpose is that of the asides which a driver adds for the call.
 func (p *plan) purpose(by string) session.Purpose {
-	return session.Purpose{For: fmt.Sprint("call ", p.index), By: by, ByWatcher: p.call.ByWatcher}
+	return session.Purpose{For: ownerOfCall(p.index), By: by, ByWatcher: p.call.ByWatcher}
 }
+
+func ownerOfCall(index int) string { return fmt.Sprint("call ", index) }

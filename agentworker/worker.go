@@ -15,6 +15,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker/binding"
 	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/agentworker/extension"
 	"github.com/wilco/wilco/agentworker/github"
 	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/agentworker/model"
@@ -90,16 +91,19 @@ type Worker struct {
 	// Restore is the backup that the store was filled from, if any.
 	Restore dispatcher.Restore
 	Budgets usage.Budgets
+	// Commands names Wilco's own chat commands.
+	Commands []string
 
-	slots        *slots
-	commandSlots *slots
-	sawQueue     atomic.Bool
-	passedOver   sync.Map // until when, by queued session
-	specs        []model.Tool
-	recent       recentFolds
-	pins         scriptPins
-	ledger       *usage.Ledger
-	residents    *resident.Pool
+	slots         *slots
+	commandSlots  *slots
+	sawQueue      atomic.Bool
+	passedOver    sync.Map // until when, by queued session
+	specs         []model.Tool
+	recent        recentFolds
+	pins          scriptPins
+	ledger        *usage.Ledger
+	residents     *resident.Pool
+	extensionPool extension.Pool
 
 	shelf     library.Shelf
 	offerings sync.Map // the latest *offering of each repository
@@ -119,6 +123,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	defer w.ledger.Close()
 	w.residents = resident.NewPool(w.Workspaces, w.Sandbox)
 	defer w.residents.Close()
+	defer w.extensionPool.Close()
 	w.slots, w.commandSlots = newSlots(w.MaxTurns), newSlots(w.MaxTurns)
 	metrics.Gauge("session_slots", "Turns that this worker has room for.", func() float64 { return float64(w.MaxTurns) })
 	metrics.Gauge("sessions_running", "Turns that this worker is running.", func() float64 { return float64(w.slots.inUse()) })

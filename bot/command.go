@@ -47,12 +47,21 @@ var Commands = []CommandInfo{
 	{wire.Why, "COMMAND", "Explain what the gate would do with a shell command", anyWords},
 	{wire.Grants, "", "List what is allowed for the rest of this thread", 0},
 	{wire.Revoke, "NUMBER", "Take a grant back, or all of them", 1},
+	{wire.Extensions, "[on|off NAME]", "List the extensions; switching one is for admins", 2},
 	{wire.Trust, "", "Use the repository's own agents and allow rules (admins)", 1},
 	{wire.Untrust, "", "Stop trusting the repository (admins)", 1},
 	{wire.Pause, "", "Halt all side effects, everywhere (admins)", 0},
 	{wire.Resume, "", "End the pause (admins)", 0},
 	{wire.Claim, "CODE", "Become the first admin, with the code that Wilco printed", 1},
 	{wire.Help, "", "Show this list", 0},
+}
+
+// CommandNames lists the names that nothing else may take.
+func CommandNames() (names []string) {
+	for _, c := range Commands {
+		names = append(names, string(c.Name))
+	}
+	return names
 }
 
 // ParseCommand reads what a person typed after the slash command (slash is
@@ -110,6 +119,9 @@ func (c CommandInfo) fits(args string, slash bool) bool {
 		return false
 	} else if c.Name == wire.Schedule { // anything else asks for one in plain words
 		return slices.Contains([]string{"", "add", "list", "remove", "delete"}, next)
+	}
+	if next, _ := cutWord(strings.ToLower(args)); c.Name == wire.Extensions && !slices.Contains([]string{"", "list", "on", "off"}, next) {
+		return false
 	}
 	if c.Name == wire.Memory {
 		return aboutNotes.MatchString(args)

@@ -165,7 +165,11 @@ func (j *judge) call(call Call) {
 	if call.Tool == "CronCreate" {
 		note(&j.asked, "A schedule acts later, when nobody may be watching, so it always asks")
 	}
-	switch classes[call.Tool] {
+	class := classes[call.Tool]
+	if call.Indirect && class == other {
+		class = starts
+	}
+	switch class {
 	case runs:
 		j.bash(call, observe, allow)
 	case reads, edits:

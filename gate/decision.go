@@ -22,6 +22,8 @@ const (
 type Call struct {
 	Tool  string
 	Input json.RawMessage
+	// Indirect marks a tool that acts only through other calls, each gated in its turn.
+	Indirect bool
 }
 
 // Rules is a policy as the configuration spells it.

@@ -57,6 +57,12 @@ func currentName(tool string) string {
 
 var toolNames = slices.Sorted(maps.Keys(classes))
 
+// Reserves reports whether rules would take a name for that of a built-in or MCP tool.
+func Reserves(name string) bool {
+	_, known := classes[name]
+	return known || strings.HasPrefix(name, "mcp__") || misspelt(name) != ""
+}
+
 // misspelt gives the built-in tool that an unknown name was probably meant for.
 func misspelt(name string) string {
 	if _, known := classes[name]; known || strings.HasPrefix(name, "mcp__") {

@@ -96,6 +96,9 @@ type Extension struct {
 	Origin
 	Name   string // its file's, without the ending, after its plugin's
 	Script string
+	// These are zero until it is set up.
+	Digest string       `json:"-"`
+	Gives  Contribution `json:"-"`
 }
 
 // LanguageServer is an entry of a .lsp.json.

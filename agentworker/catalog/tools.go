@@ -31,6 +31,9 @@ var toolNames = func() map[string]string {
 	return names
 }()
 
+// IsTool reports whether a name is some spelling of one of Wilco's tools.
+func IsTool(name string) bool { return toolNames[fold(name)] != "" }
+
 // companions come with any of the tools that they serve.
 var companions = map[string][]string{"TaskOutput": {agentTool, "Bash"}, "TaskStop": {agentTool, "Bash"}, "SendMessage": {agentTool}}
 

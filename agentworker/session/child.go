@@ -71,6 +71,7 @@ func (s *State) bind(b *Bounds) {
 	s.Mode, s.AtMost, s.Grants, s.Child.Ancestors = b.Mode, b.AtMost, slices.Concat(b.Grants, s.Child.Granted), b.Agents
 	s.Wary = s.Wary || b.Wary
 	s.doubt(b.Unknown...)
+	s.Extensions.inherit(b)
 }
 
 // Command gives nil unless the session is there to run one in the background.

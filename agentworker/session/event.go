@@ -81,6 +81,9 @@ type Event struct {
 
 	// What a team has added.
 	Aside    *Aside    `json:"aside,omitempty"`
+	Handled  *Handled  `json:"handled,omitempty"`
+	Guarded  *[]string `json:"guarded,omitempty"`  // the new Extensions.Guards
+	Filtered *[]string `json:"filtered,omitempty"` // the new Extensions.Hidden
 	Said     *Said     `json:"said,omitempty"`
 	Loaded   *Loaded   `json:"loaded,omitempty"`
 	Expanded *Expanded `json:"expanded,omitempty"`

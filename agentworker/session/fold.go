@@ -114,6 +114,12 @@ func (s *State) Apply(e Event) error {
 		call.Ran, call.Wait, s.Turn.Paused = new(*e.Ran), nil, false
 	case e.Aside != nil:
 		s.Turn.Calls = append(s.Turn.Calls, Call{Call: e.Aside.Call, Purpose: e.Aside.Purpose})
+	case e.Handled != nil:
+		s.handle(e.Handled)
+	case e.Guarded != nil:
+		s.Extensions.Guards = *e.Guarded
+	case e.Filtered != nil:
+		s.Extensions.Hidden = *e.Filtered
 	case e.Said != nil:
 		s.hearWatcher(e.Said)
 	case e.Loaded != nil:

@@ -64,6 +64,9 @@ type Bounds struct {
 	Agents  []*catalog.Agent `json:"agents,omitempty"` // of the ancestors that have one, without prompts
 	Unknown []string         `json:"unknown,omitempty"`
 	Wary    bool             `json:"wary,omitempty"`
+	// Guards and Values are the parent's Extensions'.
+	Guards []string          `json:"guards,omitempty"`
+	Values map[string]Values `json:"values,omitempty"`
 }
 
 // Order is what a child is made for. It has an Agent, a Command or a Workflow.

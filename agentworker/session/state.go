@@ -40,6 +40,8 @@ type State struct {
 	Greeted map[string]bool // the watchers that have had the Start moment
 	Marks   map[string]bool // see Say.Marks
 
+	Extensions Extensions
+
 	Planning bool
 	Planners []Requester // of the turns since planning began
 	Plan     *Plan
@@ -111,6 +113,7 @@ type Turn struct {
 
 	Skills    []Loaded              // in force, until the next message from a person
 	Consulted map[Consultation]bool // since the latest reply
+	Handlers  map[string]*Handler   // of extensions, by what their asides are for
 	Continued int                   // how often a watcher has refused to let it end
 
 	Calls       []Call // of the latest reply, or the one of a run command; then any asides

@@ -12,6 +12,7 @@ import (
 	"github.com/wilco/wilco/agentworker/sandbox"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/agentworker/workspace"
+	"github.com/wilco/wilco/bot"
 	"github.com/wilco/wilco/cmd/config"
 	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/audit"
@@ -65,7 +66,7 @@ func (s *server) addWorker(ctx context.Context) error {
 		Bus: s.bus, Store: s.store, Directory: admission.Directory, Trail: admission.Trail, Log: s.log,
 		Models: models, Judge: s.config.Judge, Settings: s.config.Settings, Secrets: secrets, Redact: s.redact,
 		Sandbox: host, Workspaces: s.newWorkspaces(disk, private, secrets),
-		Web: web, GitHub: github,
+		Web: web, GitHub: github, Commands: bot.CommandNames(),
 	}
 	s.services = append(s.services, worker.Run, admission.Run, s.newJanitor(worker.Workspaces).Run)
 	return nil

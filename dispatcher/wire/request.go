@@ -126,9 +126,10 @@ const (
 	Pause  CommandName = "pause"
 	Resume CommandName = "resume"
 
-	Trust   CommandName = "trust"
-	Untrust CommandName = "untrust"
-	Sub     CommandName = "sub"
+	Extensions CommandName = "extensions"
+	Trust      CommandName = "trust"
+	Untrust    CommandName = "untrust"
+	Sub        CommandName = "sub"
 
 	PlanCommand CommandName = "plan"
 	Workflows   CommandName = "workflows"
