@@ -7,12 +7,12 @@ const secrets = [".env", ".env.*", "*.pem", "*.tfvars"];
 /** @param {import("./wilco").QuietContext} ctx @returns {string[]} */
 const patterns = (ctx) => [...secrets, ...(ctx.state.get("patterns") ?? [])];
 
-/** @param {string} path @param {import("./wilco").QuietContext} ctx */
+/** A pattern may have one *. @param {string} path @param {import("./wilco").QuietContext} ctx */
 function isProtected(path, ctx) {
-  const name = path.split("/").filter((part) => part !== "" && part !== ".").pop() ?? "";
+  const name = (path.split("/").filter((part) => part !== "" && part !== ".").pop() ?? "").trim().toLowerCase();
   return patterns(ctx).some((pattern) => {
-    const literals = pattern.split("*").map((part) => part.replace(/[^\w]/g, "\\$&"));
-    return new RegExp(`^${literals.join(".*")}$`, "i").test(name.trim());
+    const [start, end] = pattern.toLowerCase().split("*");
+    return end === undefined ? name === start : name.startsWith(start) && name.slice(start.length).endsWith(end);
   });
 }
 
@@ -36,7 +36,7 @@ export function setup(wilco) {
     name: "protect",
     description: "List the protected files, or add a pattern for this thread",
     run(args, ctx) {
-      if (/[\s/]/.test(args)) throw new Error("Give one file name or pattern, as in: /wilco protect *.lock");
+      if (/[\s/]|\*.*\*/.test(args)) throw new Error("Give one file name, with at most one *, as in: /wilco protect *.lock");
       if (args && !patterns(ctx).includes(args)) ctx.state.set("patterns", [...(ctx.state.get("patterns") ?? []), args]);
       return "Protected: " + patterns(ctx).map((pattern) => "`" + pattern + "`").join(", ");
     },
