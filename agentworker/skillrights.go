@@ -45,6 +45,11 @@ func (r *run) skillFolders() (folders []string) {
 	names := r.state.Skills
 	if agent := r.state.Agent; agent != nil {
 		names = slices.Concat(names, agent.Skills)
+		if agent.Root != "" && r.known != nil { // its prompt names its plugin's files, which may have been removed since
+			if now, err := r.known.Find(agent.Name); err == nil && now.Root == agent.Root {
+				folders = append(folders, agent.Root)
+			}
+		}
 	}
 	for _, name := range names {
 		if s := r.skillNamed(name); s != nil {

@@ -55,23 +55,23 @@ func (r *run) savedWorkflows(ctx context.Context, thread wire.Thread) (saved []s
 	return saved, err
 }
 
-// findWorkflow takes the name in a script's meta, or that of its file.
-func (r *run) findWorkflow(ctx context.Context, thread wire.Thread, name string) (string, error) {
+// findWorkflow takes the name in a script's meta, or that of its file, after its plugin's.
+func (r *run) findWorkflow(ctx context.Context, thread wire.Thread, name string) (script, plugin string, err error) {
 	saved, err := r.savedWorkflows(ctx, thread)
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	for _, w := range saved {
-		if strings.EqualFold(w.Name, name) || w.meta != nil && strings.EqualFold(w.meta.Name, name) {
-			return w.Script, nil
+		if strings.EqualFold(w.Name, name) || w.meta != nil && strings.EqualFold(catalog.Qualified(w.Plugin, w.meta.Name), name) {
+			return w.Script, w.Plugin, nil
 		}
 	}
-	return "", mistake{fmt.Errorf("there is no saved workflow %.60q.\n%s", name, listWorkflows(saved))}
+	return "", "", mistake{fmt.Errorf("there is no saved workflow %.60q.\n%s", name, listWorkflows(saved))}
 }
 
 func listWorkflows(saved []savedWorkflow) string {
 	if len(saved) == 0 {
-		return "No workflows are saved. They come from .claude/workflows in a trusted repository or a catalog: folder."
+		return "No workflows are saved. They come from .claude/workflows in a trusted repository, a catalog: folder or a plugin."
 	}
 	lines := []string{"Saved workflows:"}
 	for _, w := range saved {
@@ -96,7 +96,7 @@ func (r *run) scriptOf(ctx context.Context, call *tools.Workflow, thread wire.Th
 			return w, mistake{fmt.Errorf("run %d is already going on as run %d, and a second would repeat its work; wait for that, or stop it", old.ID, live.ID)}
 		}
 		w.Resume, w.Script, w.Budget = old.ID, old.Workflow.Script, cmp.Or(w.Budget, old.Workflow.Budget)
-		if w.Args == nil {
+		if w.Plugin = old.Workflow.Plugin; w.Args == nil {
 			w.Args = old.Workflow.Args
 		}
 	}
@@ -109,7 +109,7 @@ func (r *run) scriptOf(ctx context.Context, call *tools.Workflow, thread wire.Th
 	case own:
 		w.Script = call.Script
 	case call.Name != "":
-		w.Script, err = r.findWorkflow(ctx, thread, call.Name)
+		w.Script, w.Plugin, err = r.findWorkflow(ctx, thread, call.Name)
 	}
 	return w, err
 }
@@ -170,7 +170,7 @@ func (r *run) startWorkflow(ctx context.Context, call *tools.Workflow, origin se
 	case len(live) >= maxLiveWorkflows:
 		problem = fmt.Errorf("%d workflows are already running in this thread; wait for one, or stop it", len(live))
 	case problem == nil: // a rule on its own name holds however it was found
-		p := &plan{call: callOf(workflowTool, "name", meta.Name)}
+		p := &plan{call: callOf(workflowTool, "name", catalog.Qualified(w.Plugin, meta.Name))}
 		if problem = r.allowedUnasked(p, workflowTool, thread); approved != nil && p.decision.Verdict == gate.Ask && reflect.DeepEqual(p.decision.Needs, approved.decision.Needs) {
 			problem = nil
 		}
@@ -181,7 +181,7 @@ func (r *run) startWorkflow(ctx context.Context, call *tools.Workflow, origin se
 	if old := r.state.Task(w.Resume); old != nil { // so that they cannot approve their own work
 		origin.Requesters = session.Union(origin.Requesters, old.Group.Requesters)
 	}
-	w.Name = clipMiddle(strings.Join(strings.Fields(meta.Name), " "), 80)
+	w.Name = clipMiddle(strings.Join(strings.Fields(catalog.Qualified(w.Plugin, meta.Name)), " "), 80)
 	for _, phase := range meta.Phases {
 		w.Phases = append(w.Phases, session.WorkflowPhase(phase))
 	}

@@ -201,16 +201,31 @@ func (j *judge) subjects(call Call) []string {
 		in, _ := decode[struct {
 			Type string `json:"subagent_type"`
 		}](j, call)
-		return []string{cmp.Or(strings.TrimSpace(in.Type), "general-purpose")}
+		return spellings(cmp.Or(strings.TrimSpace(in.Type), "general-purpose"), "")
 	case "Skill":
 		in, _ := decode[struct{ Skill, Args string }](j, call)
 		name := strings.TrimPrefix(strings.TrimSpace(in.Skill), "/")
-		return []string{name, name + " " + in.Args}
+		return append(spellings(name, ""), spellings(name, " "+in.Args)...)
 	case "Workflow":
 		in, _ := decode[struct{ Name string }](j, call)
-		return []string{in.Name}
+		return spellings(in.Name, "")
 	}
 	return nil
+}
+
+// spellings lets a rule take plugin:name by that, by name alone, or as plugin:*,
+// which is compiled like "plugin *".
+func spellings(name, rest string) []string {
+	all := []string{name + rest}
+	if at := strings.LastIndex(name, ":"); at >= 0 {
+		all = append(all, name[at+1:]+rest)
+	}
+	for at, c := range name {
+		if c == ':' && len(all) < 32 { // deeper than any folder that is read
+			all = append(all, name[:at]+" ")
+		}
+	}
+	return all
 }
 
 // scalars gives every value that a tool might take for a top-level input, since

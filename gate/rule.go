@@ -34,9 +34,10 @@ var (
 	mainFields = []string{"command", "file_path", "path", "notebook_path", "url"}
 	// params lists inputs for the tools in whose specs a colon may mean something else.
 	params = map[string][]string{
-		"Bash":  {"timeout", "description", "run_in_background", "dangerouslyDisableSandbox"},
-		"Agent": {"description", "prompt", "subagent_type", "model", "run_in_background", "name", "isolation"},
-		"Skill": {"skill", "args"},
+		"Bash":     {"timeout", "description", "run_in_background", "dangerouslyDisableSandbox"},
+		"Agent":    {"description", "prompt", "subagent_type", "model", "run_in_background", "name", "isolation"},
+		"Skill":    {"skill", "args"},
+		"Workflow": {"script", "scriptPath", "name", "args", "budget", "resumeFromRunId"},
 	}
 )
 

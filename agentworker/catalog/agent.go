@@ -41,7 +41,7 @@ type Agent struct {
 
 	Source Source `json:"source"`
 	Plugin string `json:"plugin,omitempty"`
-	Root   string `json:"root,omitempty"` // its plugin's folder, which its prompt may name
+	Root   string `json:"root,omitempty"` // its plugin's folder, if its prompt names that
 }
 
 // Source is where a definition came from.
@@ -65,7 +65,7 @@ func ParseAgent(d Document, source Source) (a *Agent, notes []string, err error)
 
 func parseAgent(d Document, name string, origin Origin) (a *Agent, notes []string, err error) {
 	a = &Agent{
-		Name: slug(name), Prompt: d.Body, Source: origin.Source, Skills: d.Field("skills").Words(),
+		Name: slug(strings.ReplaceAll(name, ":", " ")), Prompt: d.Body, Source: origin.Source, Skills: d.Field("skills").Words(),
 		Description: strings.ReplaceAll(d.Field("description").Text, `\n`, "\n"),
 		Model:       d.Field("model").Text, Thinking: d.Field("thinking", "effort").Text,
 	}
@@ -77,7 +77,8 @@ func parseAgent(d Document, name string, origin Origin) (a *Agent, notes []strin
 	case a.Description == "":
 		notes = append(notes, "it has no description, so the model cannot tell when to use it")
 	}
-	if err := cmp.Or(checkKeys(d, nearMisses), a.readTools(d), a.readMode(d), a.readLimits(d), a.readRuntime(d)); err != nil {
+	dropped, err := a.readTools(d)
+	if err := cmp.Or(checkKeys(d, nearMisses), err, a.readMode(d), a.readLimits(d), a.readRuntime(d)); err != nil {
 		return nil, nil, err
 	}
 	var ok bool
@@ -93,13 +94,14 @@ func parseAgent(d Document, name string, origin Origin) (a *Agent, notes []strin
 	if err != nil {
 		return nil, nil, err
 	}
-	return a, slices.Concat(notes, unused, unknownTools(a.Tools, a.Disallowed)), nil
+	return a, slices.Concat(notes, dropped, unused, unknownTools(a.Tools, a.Disallowed)), nil
 }
 
 // readOwnParts reads the hooks and servers that only this agent has.
 func (a *Agent) readOwnParts(d Document, origin Origin) (notes []string, err error) {
 	if origin.Plugin != "" {
-		if a.Plugin, a.Root = origin.Plugin, origin.Root; a.Root != "" {
+		if a.Plugin = origin.Plugin; origin.Root != "" && strings.Contains(a.Prompt+d.front, rootVariable) {
+			a.Root = origin.Root
 			a.Prompt = strings.ReplaceAll(a.Prompt, rootVariable, a.Root)
 			for _, list := range [][]string{a.Tools, a.Disallowed} {
 				for i := range list {
@@ -170,8 +172,8 @@ func single(d Document, keys ...string) (Field, error) {
 func (a *Agent) readMode(d Document) error {
 	f, err := single(d, "permissionMode")
 	switch fold(f.Text) {
-	case "", "bypasspermissions":
-	case "dontask": // it would run only what needs no approval
+	case "", "bypasspermissions", "ignore":
+	case "dontask", "delegate": // it would run only what needs no approval
 		a.Mode = gate.Manual
 	default:
 		if a.Mode, err = gate.ParseMode(f.Text); err != nil {

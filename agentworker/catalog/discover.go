@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"errors"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -55,6 +56,9 @@ func (r *reader) readClaudeFolder(dir string) {
 	r.readParts(dir, kindFolders())
 	r.readParts(dir, projectParts()[:2])
 	r.readSettings(dir)
+	if name := path.Join(dir, hooksFile); r.has(name) && r.take(name) {
+		r.skip(name, errors.New("only a plugin has such a file; put its hooks in settings.json"))
+	}
 }
 
 // readPiFolder reads a project's .pi, or the ~/.pi that has the same below agent/.
@@ -114,22 +118,31 @@ func (s *search) readTop(read func(r *reader, start string)) {
 	}
 }
 
-// readPackage reads a folder that says it is a marketplace or a plugin, and reports whether it did.
-func (r *reader) readPackage(dir string, contents listing) bool {
-	absolute := r.absolute(dir)
-	listed := contents.has(".claude-plugin") && r.has(path.Join(dir, marketplaceFile))
-	if listed {
-		r.readMarketplace(dir)
+// packageIn tells whether a folder says that it is a marketplace, a plugin, or both.
+func (r *reader) packageIn(dir string, contents listing) (marketplace, plugin bool) {
+	if contents.has(".claude-plugin") {
+		marketplace, plugin = r.has(path.Join(dir, marketplaceFile)), r.has(path.Join(dir, manifestFile))
 	}
 	// Only a plugin has hooks/hooks.json, though people also put one in ~/.claude.
-	if contents.has(".claude-plugin") && r.has(path.Join(dir, manifestFile)) ||
-		!listed && contents.has("hooks") && r.has(path.Join(dir, hooksFile)) && filepath.Base(absolute) != ".claude" {
-		if !r.taken[absolute+"/"] {
-			r.readPlugin(absolute, nil, false)
-		}
-		return true
+	return marketplace, plugin || !marketplace && contents.has("hooks") && r.has(path.Join(dir, hooksFile)) && filepath.Base(r.absolute(dir)) != ".claude"
+}
+
+// readPackage reads a folder that is a marketplace or a plugin, and reports whether it was.
+func (r *reader) readPackage(dir string, contents listing) bool {
+	marketplace, plugin := r.packageIn(dir, contents)
+	if marketplace {
+		r.readMarketplace(dir)
 	}
-	return listed
+	if absolute := r.absolute(dir); plugin && !r.taken[absolute+"/"] {
+		r.readPlugin(absolute, nil, false)
+	} else if marketplace && !r.taken[absolute+"/"] && !r.survey {
+		for _, p := range slices.Concat(kindFolders(), projectParts()) {
+			if name := path.Join(dir, p.name); r.has(name) && !r.taken[r.absolute(name)+"/"] {
+				r.skip(name, errors.New("of a marketplace, only the plugins that it lists are read"))
+			}
+		}
+	}
+	return marketplace || plugin
 }
 
 // readLayout reads a folder whose layout is known, and reports whether it was.
@@ -159,8 +172,12 @@ func (r *reader) readLayout(dir string, contents listing) bool {
 		return false
 	}
 	inner := r.open(absolute)
-	inner.root, _ = inner.shareable(".") // or else nothing is shown
-	read(inner)
+	programs := len(r.found.Hooks) + len(r.found.Servers)
+	var withheld error
+	inner.root, withheld = inner.shareable(".")
+	if read(inner); withheld != nil && base != ".claude" && len(r.found.Hooks)+len(r.found.Servers) > programs {
+		r.remark(dir, "its hooks and servers can use none of its files but those in hooks/: "+withheld.Error())
+	}
 	r.parsePages()
 	inner.parsePages()
 	return true
@@ -170,15 +187,27 @@ func (r *reader) readLayout(dir string, contents listing) bool {
 func (r *reader) readTeamFolder() {
 	r.readClaudeFolder(".")
 	r.readParts(".", projectParts())
-	loose := asMisplaced
-	if !r.has("agents") && !slices.ContainsFunc(projectParts()[2:5], func(p part) bool { return r.has(p.name) }) && filepath.Base(r.dir) != ".claude" {
-		loose = asAnything // a folder of agents that has gained some other kind
-	}
+	// Whatever else a project or a home holds is not meant for Wilco.
+	foreign := filepath.Base(r.dir) == ".claude" || slices.ContainsFunc(projectParts()[2:5], func(p part) bool { return r.has(p.name) })
+	tidy := foreign || r.has("agents") // otherwise it may be a folder of agents that has gained some other kind
 	r.walk(".", func(dir string, contents listing) bool {
-		if dir == "." || loose == asMisplaced {
-			return dir == "."
+		marketplace, plugin := r.packageIn(dir, contents)
+		switch {
+		case dir == ".":
+			return true
+		case strings.HasPrefix(path.Base(dir), "."), dir == "plugins" && r.has(installedFile),
+			slices.ContainsFunc(kindFolders(), func(p part) bool { return p.name == dir }):
+			return false
+		case foreign && (marketplace || plugin):
+			r.skip(dir, errors.New("a plugin in a project or in .claude is not read; list its own folder under catalog: too"))
+			return false
 		}
-		known := dir == "plugins" && r.has(installedFile) || slices.ContainsFunc(kindFolders(), func(p part) bool { return p.name == dir })
-		return !known && !r.readLayout(dir, contents)
-	}, func(file string) { r.addPage(file, loose, "") })
+		return !r.readPackage(dir, contents) && (dir == "plugins" || !tidy && r.unlessSkill(dir, contents))
+	}, func(file string) {
+		if tidy {
+			r.addPage(file, asMisplaced, "")
+		} else {
+			r.readLoose(file)
+		}
+	})
 }

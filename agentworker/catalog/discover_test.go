@@ -58,7 +58,7 @@ func TestEveryFileIsReadOrExplained(t *testing.T) {
 	dir, elsewhere := t.TempDir(), t.TempDir()
 	for name, text := range map[string]string{
 		"a.md": named("one"), "deep/er/B.MD": named("two"), "z.md": named("ONE"), "README.md": "Hello", "open.md": "---\nname: x",
-		"nameless.md": "---\ndescription: d\n---\n", "colon.md": named("a:b"), "huge.md": strings.Repeat("x", maxFileBytes+1),
+		"nameless.md": "---\ndescription: d\n---\n", "marks.md": named("+++"), "huge.md": strings.Repeat("x", maxFileBytes+1),
 		"skills/s/SKILL.md": named("skill"), "s/SKILL.md": named("skill"), "binary.md": "\x00", "esc\x1b[2J.md": "",
 	} {
 		write(t, filepath.Join(dir, name), text)

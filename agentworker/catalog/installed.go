@@ -50,6 +50,8 @@ func (r *reader) readInstalled(name string, enabled map[string]bool, known bool)
 		switch {
 		case said && !on:
 			err = errors.New("enabledPlugins turns it off")
+		case err == nil && r.survey: // which comes to it anyway, if it is wanted
+			continue
 		case err == nil:
 			r.readPlugin(dir, entry, !said)
 			continue

@@ -64,8 +64,6 @@ type Server struct {
 	URL       string            `json:"url,omitempty"`
 	Headers   map[string]string `json:"headers,omitempty"`
 	Timeout   time.Duration     `json:"timeout,omitempty"`
-	// Options has its plugin's defaults for ${user_config.KEY}.
-	Options map[string]string `json:"options,omitempty"`
 }
 
 // Hook is one handler of a Claude Code hook. Its variables are unexpanded.
@@ -87,7 +85,7 @@ type Hook struct {
 	Async   bool          `json:"async,omitempty"`
 	Once    bool          `json:"once,omitempty"`
 	Status  string        `json:"status,omitempty"`
-	// Options has its plugin's defaults for ${user_config.KEY}.
+	// Options has its plugin's defaults, for CLAUDE_PLUGIN_OPTION_<KEY>.
 	Options map[string]string `json:"options,omitempty"`
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -152,10 +153,13 @@ func addHooks(under []Hook, found Found) (all []Hook) {
 	return all
 }
 
+// ownFile finds the ways in which a hook names a file that lies beside it.
+var ownFile = regexp.MustCompile(`CLAUDE_P|\./|hooks/|\.claude/`)
+
 // identity is the same for two hooks that do the same.
 func (h Hook) identity() string {
 	h.Path, h.Source, h.Status = "", "", ""
-	if !strings.Contains(h.Command+strings.Join(h.Args, " "), "/") { // it names no script, so its folder does not matter
+	if !ownFile.MatchString(h.Command + " " + strings.Join(h.Args, " ")) {
 		h.Root = ""
 	}
 	if h.Matcher == "*" {

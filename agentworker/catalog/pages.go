@@ -119,6 +119,12 @@ func (r *reader) parsePages() {
 		case p.agent != nil:
 			r.found.Agents = append(r.found.Agents, *p.agent)
 		case p.skill != nil:
+			// Installers link one skill into each tool's folder.
+			key := p.skill.Name + "\x00" + p.skill.Dir
+			if r.skills[key] && p.role == asSkill && p.skill.Dir != "" && !r.survey {
+				continue
+			}
+			r.skills[key] = true
 			r.found.Skills = append(r.found.Skills, p.skill)
 		}
 		r.remark(p.file, p.remarks...)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -174,16 +175,17 @@ func (r *reader) readComponent(c component, declared []json.RawMessage, shared b
 	}
 	var remarks, missing []string
 	for _, item := range declared {
-		var written string
 		var inline object
-		if c.inline != nil && json.Unmarshal(item, &inline) == nil {
+		if written, ok := pathIn(item); !ok && c.inline != nil && json.Unmarshal(item, &inline) == nil {
 			if r.wants(where) {
 				c.inline(r, where, inline)
 			}
-		} else if json.Unmarshal(item, &written) != nil {
+		} else if !ok {
 			remarks = append(remarks, c.key+" has an item that is not a path")
 		} else if name, err := inside(strings.Replace(written, rootVariable, ".", 1)); err != nil {
 			remarks = append(remarks, c.key+": "+err.Error())
+		} else if name == path.Dir(c.usual) && name != "." { // the folder of hooks.json
+			c.read(r, c.usual)
 		} else if !r.has(name) {
 			missing = append(missing, name)
 		} else {
@@ -201,6 +203,15 @@ func (r *reader) readComponent(c component, declared []json.RawMessage, shared b
 			}
 		})
 	}
+}
+
+// pathIn reads a path, which some manifests wrap as {"name": ..., "path": ...}.
+func pathIn(item json.RawMessage) (written string, ok bool) {
+	var wrapped struct{ Path, File, Source string }
+	if json.Unmarshal(item, &written) != nil && json.Unmarshal(item, &wrapped) == nil {
+		written = cmp.Or(wrapped.Path, wrapped.File, wrapped.Source)
+	}
+	return written, written != ""
 }
 
 // addCommands reads commands that a manifest names, each with a file or with its text.
@@ -228,7 +239,7 @@ func (r *reader) addCommands(where string, entries object) []string {
 
 func (r *reader) remarkOnTheRest(own manifest) {
 	var unused []string
-	for _, name := range []string{"bin", "settings.json", "output-styles", "monitors", ".claude"} {
+	for _, name := range []string{"settings.json", "prompts", "output-styles", "monitors", ".claude"} {
 		if r.has(name) {
 			unused = append(unused, name)
 		}
@@ -258,6 +269,26 @@ func defaults(lists ...object) (values map[string]string) {
 		}
 	}
 	return textMap(plain)
+}
+
+var optionVariable = regexp.MustCompile(`\$\{user_config\.\w+\}`)
+
+// withDefaults writes the defaults of the plugin's options into JSON as fallbacks,
+// ${user_config.KEY:-default}, so that what an admin binds still comes first.
+func (p Plugin) withDefaults(entries object) object {
+	for name, data := range entries {
+		room := maxFileBytes / len(entries)
+		entries[name] = optionVariable.ReplaceAllFunc(data, func(variable []byte) []byte {
+			open := string(variable[:len(variable)-1])
+			value, ok := p.Options[strings.TrimPrefix(open, "${user_config.")]
+			if room -= len(value); !ok || room < 0 || strings.Contains(value, "}") {
+				return variable
+			}
+			quoted, _ := json.Marshal(open + ":-" + value + "}") // strings always encode
+			return quoted[1 : len(quoted)-1]
+		})
+	}
+	return entries
 }
 
 // preferOwn makes the names by which a plugin's agents and skills refer to each other mean its own.

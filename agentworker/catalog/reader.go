@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 )
@@ -27,6 +28,8 @@ type search struct {
 
 	found   Found
 	taken   map[string]bool // files, by absolute path
+	skills  map[string]bool // by name and real folder
+	home    func() string   // the real path of the user's
 	entries int
 	bytes   atomic.Int64
 }
@@ -35,7 +38,7 @@ func newSearch(name, label string, source Source) *search {
 	if absolute, err := filepath.Abs(name); err == nil {
 		name = absolute
 	}
-	return &search{top: name, label: label, source: source, taken: map[string]bool{}}
+	return &search{top: name, label: label, source: source, taken: map[string]bool{}, skills: map[string]bool{}, home: sync.OnceValue(realHome)}
 }
 
 // reader reads one folder. Its methods take slash-separated names below that folder.
@@ -105,13 +108,15 @@ func (r *reader) origin(name string) Origin {
 	return Origin{Path: r.shown(r.absolute(name)), Source: r.source, Plugin: r.plugin.Name, Root: r.root}
 }
 
-// qualified puts a plugin's name before that of something in it.
-func (o Origin) qualified(name string) string {
-	if o.Plugin == "" {
+// Qualified puts a plugin's name, if there is one, before that of something in it.
+func Qualified(plugin, name string) string {
+	if plugin == "" {
 		return name
 	}
-	return o.Plugin + ":" + name
+	return plugin + ":" + name
 }
+
+func (o Origin) qualified(name string) string { return Qualified(o.Plugin, name) }
 
 func (r *reader) skip(name string, why error) {
 	if r.wants(name) {

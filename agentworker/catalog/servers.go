@@ -120,10 +120,7 @@ func (r *reader) readServers(name string) {
 // addServers gives the names in the file.
 func (r *reader) addServers(name string, file object) []string {
 	entries := r.unwrapped(name, file, "mcpServers", "servers")
-	servers, remarks := parseServers(entries, r.origin(name))
-	for i := range servers {
-		servers[i].Options = r.plugin.Options
-	}
+	servers, remarks := parseServers(r.plugin.withDefaults(entries), r.origin(name))
 	r.found.Servers = append(r.found.Servers, servers...)
 	r.remark(name, remarks...)
 	return entries.keys()
@@ -154,7 +151,7 @@ func (r *reader) readLanguageServers(name string) {
 
 // addLanguageServers gives the names in the file.
 func (r *reader) addLanguageServers(name string, file object) []string {
-	entries, origin := r.unwrapped(name, file, "lspServers"), r.origin(name)
+	entries, origin := r.plugin.withDefaults(r.unwrapped(name, file, "lspServers")), r.origin(name)
 	r.remark(name, eachServer(entries, func(key string, data json.RawMessage) ([]string, error) {
 		server, remarks, err := parseLanguageServer(key, data, origin)
 		if err == nil {

@@ -63,8 +63,9 @@ func (r *reader) addSettings(name string, file object, all *switches) bool {
 	}
 	var remarks []string
 	whole, _ := json.Marshal(file) // it has just been decoded
+	earlier := slices.Clone(all.DisabledServers)
 	err := decode(whole, all)
-	if err != nil {
+	if all.DisabledServers = slices.Concat(earlier, all.DisabledServers); err != nil {
 		remarks = append(remarks, err.Error())
 	}
 	var rules struct{ Allow, Ask, Deny []json.RawMessage }

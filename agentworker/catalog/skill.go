@@ -89,7 +89,7 @@ func disallowedBySkill(d Document) ([]string, error) {
 	if err := checkKeys(d, nearMisses[:1]); err != nil {
 		return nil, err
 	}
-	entries, err := toolList(d, gate.Deny, "disallowed-tools")
+	entries, err := toolList(d, "disallowed-tools")
 	for _, entry := range entries {
 		if err := gate.CheckRule(gate.Deny, entry); err != nil {
 			return nil, fmt.Errorf("disallowed-tools: %w", err)
@@ -128,6 +128,9 @@ func (s *Skill) unusedKeys(d Document) (remarks []string) {
 	}
 	if context := d.Field("context").Text; context != "" && !s.Fork {
 		remarks = append(remarks, "context is not fork, so it is not used")
+	}
+	if s.Body == "" {
+		remarks = append(remarks, "it has no instructions")
 	}
 	if s.OnlyPeople && s.OnlyModel {
 		remarks = append(remarks, "neither people nor the model may invoke it")

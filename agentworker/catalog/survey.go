@@ -68,7 +68,7 @@ func roleOf(file string) (role, string) {
 	last, chosen := len(parts)-1, -1
 	for i := last - 1; i > 0; i-- {
 		if !slices.Contains([]string{"agents", ".agents", "commands", "skills", "prompts"}, parts[i]) {
-			if slices.Contains([]string{".claude", ".pi", "plugins"}, parts[i]) {
+			if parts[i] == ".claude" || parts[i] == ".pi" || parts[i] == "plugins" && i < last-1 {
 				break // what is above belongs to something else
 			}
 			continue
@@ -108,7 +108,7 @@ func (r *reader) readLoose(file string) {
 	if r.taken[absolute] {
 		return
 	}
-	alone := absolute == r.top
+	alone, atTop := absolute == r.top, within(filepath.Dir(filepath.Dir(absolute)), r.top)
 	switch grandparent := filepath.Base(filepath.Dir(filepath.Dir(absolute))); {
 	case isMarkdown(file):
 		as, name := roleOf(absolute)
@@ -129,11 +129,11 @@ func (r *reader) readLoose(file string) {
 		r.open(filepath.Dir(filepath.Dir(absolute))).readSettings(".")
 	case (base == "settings.json" || base == "settings.local.json") && (alone || parent == ".claude" || filepath.Dir(absolute) == r.top):
 		r.readSettings(path.Dir(file))
-	case parent == "workflows" && grandparent != ".github":
+	case parent == "workflows" && (alone || grandparent == ".claude" || atTop):
 		r.readWorkflows(file)
 	case parent == "extensions" && (grandparent == ".pi" || grandparent == "agent"):
 		r.refusePiExtensions(file)
-	case parent == "extensions" && (alone || grandparent == ".wilco" || within(filepath.Dir(filepath.Dir(absolute)), r.top)):
+	case parent == "extensions" && (alone || grandparent == ".wilco" || grandparent == ".claude" || atTop):
 		r.readExtensions(file)
 	}
 }

@@ -40,14 +40,23 @@ var companions = map[string][]string{"TaskOutput": {agentTool, "Bash"}, "TaskSto
 // toolKeys takes in the key that skills have, which people also write in agents.
 var toolKeys = []string{"tools", "allowed-tools"}
 
-func (a *Agent) readTools(d Document) (err error) {
-	if a.Tools, err = toolList(d, gate.Allow, toolKeys...); err == nil {
-		a.Disallowed, err = toolList(d, gate.Deny, "disallowedTools")
+// readTools leaves out the entries that only a deny rule could be, such as Write(docs/**), which gives the agent less.
+func (a *Agent) readTools(d Document) (notes []string, err error) {
+	if a.Tools, err = toolList(d, toolKeys...); err == nil {
+		a.Disallowed, err = toolList(d, "disallowedTools")
 	}
-	return err
+	a.Tools = slices.DeleteFunc(a.Tools, func(entry string) bool {
+		problem := gate.CheckRule(gate.Allow, entry)
+		if problem == nil || !strings.Contains(entry, "(") {
+			return false
+		}
+		notes = append(notes, "tools gives nothing by "+clip(problem.Error(), 300))
+		return true
+	})
+	return notes, err
 }
 
-func toolList(d Document, list gate.Verdict, keys ...string) ([]string, error) {
+func toolList(d Document, keys ...string) ([]string, error) {
 	field, err := single(d, keys...)
 	words := field.Words()
 	if words == nil || err != nil {
@@ -62,7 +71,7 @@ func toolList(d Document, list gate.Verdict, keys ...string) ([]string, error) {
 		}
 		entry := ownSpelling(word)
 		if name, _ := split(entry); entry != name {
-			if err := gate.CheckRule(list, entry); err != nil {
+			if err := gate.CheckRule(gate.Deny, entry); err != nil {
 				return nil, fmt.Errorf("%s: %w", keys[0], err)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 type Workflow struct {
 	ID     string          `json:"id"`
 	Name   string          `json:"name"`
+	Plugin string          `json:"plugin,omitempty"` // that the script came from
 	Phases []WorkflowPhase `json:"phases,omitempty"`
 	Script string          `json:"script"`
 	Args   json.RawMessage `json:"args,omitempty"`
