@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wilco/wilco/agentworker/hooks"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
@@ -92,6 +93,10 @@ func (p *plan) why() string {
 func (r *run) decide(p *plan, thread wire.Thread) error {
 	if p.call.Blocked != "" {
 		p.decision = gate.Decision{Verdict: gate.Deny, Reason: p.call.Blocked}
+		return nil
+	}
+	if round, ok := p.tool.(*hooks.Round); ok {
+		r.decideHooks(p, round)
 		return nil
 	}
 	policy, where, err := r.policy(thread)

@@ -53,11 +53,13 @@ func (r *run) markUnknownOutcomes() {
 func (r *run) markUnknown(index int) {
 	t := r.state.Turn
 	call := t.Calls[index]
-	r.post(wire.Post{Notice: &wire.Notice{
-		Problem: true,
-		Ping:    []string{t.First.Request.From.ID},
-		Text:    fmt.Sprintf("The outcome is unknown: I was interrupted during \"%s\". It may have run fully, partly or not at all. I have not run it again, and will ask before I do.", r.titleOf(call)),
-	}})
+	if !isHookRound(call) { // whose watcher says what follows from it
+		r.post(wire.Post{Notice: &wire.Notice{
+			Problem: true,
+			Ping:    []string{t.First.Request.From.ID},
+			Text:    fmt.Sprintf("The outcome is unknown: I was interrupted during \"%s\". It may have run fully, partly or not at all. I have not run it again, and will ask before I do.", r.titleOf(call)),
+		}})
+	}
 	r.recordResult(session.Finished{Call: index, Unknown: callKey(call)}, tools.Result{
 		IsError: true,
 		Text:    "The outcome is unknown: the call was interrupted, and may have run fully, partly or not at all. Check before repeating it; a repeat needs approval.",

@@ -29,6 +29,7 @@ type driver interface {
 
 func (r *run) toolsets() []toolset {
 	return []toolset{
+		hookTools{},
 		extensionTools{r},
 		skillTools{r},
 	}

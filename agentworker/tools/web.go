@@ -69,6 +69,9 @@ func NewWeb(options WebOptions) (*Web, error) {
 // CanSearch reports whether a search server is configured.
 func (w *Web) CanSearch() bool { return w != nil && w.searchURL != nil }
 
+// Guarded dials only public addresses and the listed private ones.
+func (w *Web) Guarded() http.RoundTripper { return w.pages }
+
 func newTransport() *http.Transport {
 	return &http.Transport{ForceAttemptHTTP2: true, MaxIdleConns: 32, IdleConnTimeout: webTimeout, MaxResponseHeaderBytes: 256 << 10}
 }
