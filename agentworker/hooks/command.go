@@ -2,7 +2,6 @@ package hooks
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -38,16 +37,10 @@ func (h *Handler) script(grant *binding.Grant, workspace string) (string, error)
 	} else if sandbox.Quote(h.Root) == "'"+h.Root+"'" { // Claude Code fills this in even between single quotes
 		script = strings.ReplaceAll(script, "'${"+binding.PluginRoot+"}", "'"+h.Root)
 	}
-	if h.Root == "" && h.Source == catalog.Repository {
-		return "", errors.New("this worker has no copy of the repository's commit to run it from")
-	} else if h.Root == "" || h.Plugin != "" {
+	if h.Plugin != "" || h.Root == "" && h.Source != catalog.Repository {
 		return script, nil
 	}
-	script, err := (&pinner{Origin: h.Origin, workspace: workspace, cwd: workspace}).pin(script)
-	if err != nil {
-		return "", fmt.Errorf("its command is not valid shell: %w", err)
-	}
-	return script, nil
+	return pin(script, h.Origin, workspace)
 }
 
 func unbound(names []string, grant *binding.Grant) error {

@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -22,11 +23,23 @@ const home = "/\x00home"
 type pinner struct {
 	catalog.Origin
 	workspace string
-	cwd       string // as far as the command's own cd shows it, or else empty
+	cwd       string  // as far as the command's own cd shows it, or else empty
+	lacks     *string // a script that Root should have had
 }
 
-// pin fails for a command that is not valid shell.
-func (p *pinner) pin(command string) (string, error) {
+// pin gives a command as it is to run.
+func pin(command string, origin catalog.Origin, workspace string) (string, error) {
+	p := pinner{Origin: origin, workspace: workspace, cwd: workspace, lacks: new("")}
+	pinned, err := p.rewrite(command)
+	if err != nil {
+		return "", fmt.Errorf("its command is not valid shell: %w", err)
+	} else if *p.lacks != "" {
+		return "", fmt.Errorf("%s is not among the repository's trusted files, and the working copy is never run; commit it under .claude/hooks", *p.lacks)
+	}
+	return pinned, nil
+}
+
+func (p *pinner) rewrite(command string) (string, error) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
 	if err != nil {
 		return "", err
@@ -44,7 +57,7 @@ func (p *pinner) pin(command string) (string, error) {
 				moveTo = n.Args[len(n.Args)-1]
 			} else if script, inline := p.scriptOf(n.Args); !inline {
 				scripts[script] = true
-			} else if inner, err := new(*p).pin(p.text(script)); err == nil && inner != p.text(script) {
+			} else if inner, err := new(*p).rewrite(p.text(script)); err == nil && inner != p.text(script) {
 				settled[script] = sandbox.Quote(inner)
 			}
 		case *syntax.Word:
@@ -166,22 +179,33 @@ func (p *pinner) place(text string) string {
 }
 
 // keptCopy gives the file in Root that stands for a path, or nothing. A repository's
-// script has one even if the commit lacks it: the agent may have written the other.
+// script that has none is noted: the agent may have written the one in the workspace.
 func (p *pinner) keptCopy(place string, isScript bool) string {
 	rel, inWorkspace := strings.CutPrefix(place, p.workspace+"/")
 	if !inWorkspace {
 		rel = strings.TrimPrefix(place, home+"/")
 	}
-	inner, inClaude := strings.CutPrefix(rel, ".claude/")
-	if inClaude && (isScript || isScriptName(rel) || strings.HasPrefix(inner+"/", "hooks/")) {
-		for _, name := range []string{rel, inner} { // Root may be the .claude folder itself
-			if _, err := os.Stat(filepath.Join(p.Root, name)); err == nil && (name == rel || p.Source != catalog.Repository) {
-				return filepath.Join(p.Root, name)
+	folders := strings.Split(rel, "/")
+	mustBeKept := isScript && inWorkspace && p.Source == catalog.Repository && !slices.ContainsFunc(folders, func(dir string) bool { return among(dir, installed) })
+	if !mustBeKept && (folders[0] != ".claude" || !isScript && !isScriptName(rel) && !strings.HasPrefix(rel+"/", ".claude/hooks/")) {
+		return ""
+	}
+	// Root holds .claude, or is that folder under any name, or is a folder inside it.
+	for i := range len(folders) + 1 {
+		above := path.Join(folders[:i]...)
+		if i == 0 || strings.HasSuffix(p.Root, "/"+above) || p.Source != catalog.Repository && (above == ".claude" || above == ".claude/hooks" && i < len(folders)) {
+			if kept := filepath.Join(p.Root, path.Join(folders[i:]...)); p.Root != "" && exists(kept) {
+				return kept
 			}
 		}
 	}
-	if isScript && inWorkspace && p.Source == catalog.Repository && !slices.ContainsFunc(strings.Split(rel, "/"), func(dir string) bool { return among(dir, installed) }) {
-		return filepath.Join(p.Root, rel)
+	if mustBeKept {
+		*p.lacks = rel
 	}
 	return ""
+}
+
+func exists(name string) bool {
+	_, err := os.Stat(name)
+	return err == nil
 }
