@@ -9,6 +9,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker/binding"
 	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
@@ -16,7 +17,7 @@ import (
 
 // AgentSettings is the part of a channel's Settings that is about agents.
 type AgentSettings struct {
-	Catalog *catalog.Set // the bundled ones, under those of the catalog: folders
+	Catalog *library.Local // what is bundled, and the folders on this machine
 	// Repository names the workspace's source, without its password.
 	Repository   string
 	AgentOrder   []string
@@ -38,30 +39,39 @@ func (r *run) agents(ctx context.Context) (*catalog.Set, error) {
 
 // learnCatalog comes before each step, so that a reload or a loss of trust holds from the next.
 func (r *run) learnCatalog(ctx context.Context) error {
-	known, err := r.agents(ctx)
-	if r.knowsCatalog = err == nil; r.knowsCatalog {
-		r.known = known
+	stock, err := r.stockIn(ctx, r.state.Thread)
+	if err != nil {
+		return err
+	}
+	known, err := r.extensionPool.Load(ctx, stock.Set, r.Commands)
+	if err != nil {
+		return err
+	}
+	switch r.known = known; {
+	case stock.Behind:
+		return r.catchUpWithReload(ctx)
+	case stock.Missing != nil:
+		r.fail("I will not work without files that may hold guards. " + strings.Join(stock.Missing, " "))
+	default:
+		r.knowsCatalog = true
 		r.noteGuards()
 	}
-	return err
+	return nil
 }
 
 // agentsIn takes the thread's address from a request where the log has none yet.
+// It gives the same pointer until something changes.
 func (r *run) agentsIn(ctx context.Context, thread wire.Thread) (*catalog.Set, error) {
+	stock, err := r.stockIn(ctx, thread)
+	if err != nil {
+		return r.Settings(thread).Catalog.AtStart, err
+	}
+	return r.extensionPool.Load(ctx, stock.Set, r.Commands)
+}
+
+func (r *run) stockIn(ctx context.Context, thread wire.Thread) (*library.Stock, error) {
 	settings := r.Settings(thread)
-	offered, err := r.trustedOffering(ctx, settings)
-	if err != nil {
-		return settings.Catalog, err
-	}
-	var found *catalog.Found
-	if offered != nil {
-		found = &offered.Found
-	}
-	set, err := r.shelf.Set(ctx, r.Store, settings.Catalog, settings.Repository, found)
-	if err != nil {
-		return set, err
-	}
-	return r.extensionPool.Load(ctx, set, r.Commands)
+	return r.shelf.Stock(ctx, settings.Catalog, settings.Repository)
 }
 
 // agentRefuses says why a call is outside an agent's tools. A nil agent has them all.

@@ -50,6 +50,10 @@ func (r *run) command(ctx context.Context, heard session.Heard) error {
 		return r.setTrust(ctx, req, heard.Role)
 	case wire.Extensions:
 		return r.extensionsCommand(ctx, heard)
+	case wire.Catalog:
+		return r.catalogCommand(ctx, req)
+	case wire.Reload:
+		return r.reloadCommand(ctx, req, heard.Role)
 	case wire.Usage:
 		return r.usageCommand(ctx, heard)
 	case wire.Memory:

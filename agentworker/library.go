@@ -2,12 +2,19 @@ package agentworker
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/dispatcher/audit"
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/gate"
 )
+
+// shownListing is how many bytes of a listing go in chat. A longer one is also a file.
+const shownListing = 3000
 
 // switchExtension turns an extension on or off in every thread, from its next
 // step. The caller checks the name and the sender's role. It fails only if a
@@ -28,14 +35,9 @@ func (r *run) requestReload(ctx context.Context, by wire.Request) error {
 
 func (r *run) changeLibrary(ctx context.Context, req wire.Request, outcome, detail string, edit func(*library.Record)) error {
 	r.knowsCatalog = false
-	audited := false
-	return library.Change(ctx, r.Store, req.ID+" "+outcome+" "+detail, func(record *library.Record) error {
-		if edit(record); audited {
-			return nil
-		}
-		audited = true
-		return r.auditAtOnce(ctx, req, outcome, detail)
-	})
+	return library.Change(ctx, r.Store, req.ID+" "+outcome+" "+detail,
+		func(record *library.Record) error { edit(record); return nil },
+		func() error { return r.auditAtOnce(ctx, req, outcome, detail) })
 }
 
 // auditAtOnce is for a change that is not in the session's log.
@@ -44,4 +46,65 @@ func (r *run) auditAtOnce(ctx context.Context, req wire.Request, outcome, detail
 		At: time.Now(), Kind: audit.Policy, Session: r.hold.Session, Channel: req.Thread.ChannelKey(),
 		Actor: req.From.ID, ActorName: req.From.Name, Outcome: outcome, Detail: detail,
 	})
+}
+
+func (r *run) reloadCommand(ctx context.Context, req wire.Request, role gate.Role) error {
+	if role < gate.Admin {
+		r.whisper(req, "Only an admin may reload the catalog.")
+		return nil
+	}
+	err := r.requestReload(ctx, req)
+	if err == nil {
+		_, err = r.freshAgents(ctx, req)
+	}
+	if err != nil {
+		return err
+	}
+	stock, err := r.stockIn(ctx, req.Thread)
+	if err != nil {
+		return err
+	}
+	said := req.From.Name + " reloaded the catalog. Every thread has it from its next step, and /wilco catalog lists it."
+	r.answer(req, strings.Join(slices.Concat([]string{said}, stock.Missing, catalog.Digest(stock.Unread, listNotes)), "\n"))
+	return nil
+}
+
+func (r *run) catalogCommand(ctx context.Context, req wire.Request) error {
+	stock, err := r.stockIn(ctx, req.Thread)
+	if err != nil {
+		return err
+	}
+	lead := stock.Missing
+	if !stock.Trusted && r.Settings(req.Thread).Repository != "" {
+		lead = append(slices.Clip(lead), "The repository is not trusted, so none of its own files load. An admin can type /wilco trust.")
+	}
+	return r.answerWithListing(ctx, req, lead, func(most int) string { return stock.Set.Listing(req.Command.Args, most) })
+}
+
+// answerWithListing shows as many lines of each kind as fit, and attaches the whole if that is more.
+func (r *run) answerWithListing(ctx context.Context, req wire.Request, lead []string, list func(most int) string) error {
+	text := func(most int) string {
+		return r.Redact.String(strings.Join(append(slices.Clip(lead), list(most)), "\n"))
+	}
+	whole := text(library.All)
+	if len(whole) <= shownListing {
+		r.answer(req, whole)
+		return nil
+	}
+	shown := whole
+	for most := 16; len(shown) > shownListing && most > 0; most /= 2 {
+		shown = text(most)
+	}
+	shown = clipMiddle(shown, shownListing)
+	notice := wire.Notice{
+		Request: req.ID, Text: shown + "\nThe file has it all. Narrow it with /wilco catalog WORD.",
+		File: &wire.File{Name: "catalog.txt", MediaType: "text/plain", Size: int64(len(whole)), Blob: r.hold.Session + "/" + newID()},
+	}
+	if err := r.Bus.PutBlob(ctx, notice.File.Blob, strings.NewReader(whole)); ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil { // failing the run would hold up the thread
+		notice.Text, notice.File = shown+"\nI could not attach the rest. Narrow it with /wilco catalog WORD.", nil
+	}
+	r.post(wire.Post{Thread: req.Thread, Notice: &notice})
+	return nil
 }

@@ -7,124 +7,82 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"time"
 
-	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/agentworker/workspace"
 	"github.com/wilco/wilco/dispatcher/wire"
-	"github.com/wilco/wilco/gate"
 	"github.com/wilco/wilco/storage"
 )
 
-const (
-	repositoryFormat = 1
-	maxOffering      = 4 << 20
-	// lookPatience bounds a command's wait for a repository, as the thread's
-	// inbox waits with it.
-	lookPatience = time.Minute
-)
-
-// offering is what a trusted repository brings, as of the latest commit that any
-// worker has read. It is in the store, so no thread needs a workspace to know it.
-type offering struct {
-	Format int `json:"format"`
-	catalog.Found
-	Allow []string `json:"allow,omitempty"`
-
-	digest string
-}
-
-func offeringKey(repository string) string { return "offering:" + repository }
+// lookPatience bounds the wait for a repository, as a command keeps the thread's
+// inbox waiting with it.
+const lookPatience = time.Minute
 
 func digestOf(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
-// trustedOffering is nil unless the channel has a repository that is trusted.
-func (w *Worker) trustedOffering(ctx context.Context, settings Settings) (*offering, error) {
-	if settings.Repository == "" {
-		return nil, nil
-	}
-	t, _, err := readRecord[trust](ctx, w.Store, trustKey(settings.Repository))
-	if err != nil || !t.On || t.Format != repositoryFormat {
-		return nil, err
-	}
-	if kept, ok := w.offerings.Load(settings.Repository); ok && kept.(*offering).digest == t.Offering {
-		return kept.(*offering), nil
-	}
-	o, record, err := readRecord[offering](ctx, w.Store, offeringKey(settings.Repository))
+// look makes a repository's latest commit its offering. It does not touch a run.
+func (w *Worker) look(ctx context.Context, settings Settings) (problem string, err error) {
+	record, err := library.Read(ctx, w.Store)
 	if err != nil {
-		return nil, err
-	} else if o.Format != repositoryFormat {
-		return &offering{}, nil
+		return "", err
 	}
-	o.digest = digestOf(record.Data)
-	w.offerings.Store(settings.Repository, &o)
-	return &o, nil
+	limited, cancel := context.WithTimeout(ctx, lookPatience)
+	defer cancel()
+	base, err := w.Workspaces.LatestBase(limited, settings.Workspace)
+	if err == nil {
+		err = w.shelf.Offer(limited, settings.Repository, base, w.Redact.String)
+	}
+	if err != nil {
+		if limited.Err() != nil {
+			err = errors.New("it took too long")
+		}
+		problem = "I could not read the repository, so what it brings is as I last saw it, until a reload or a new workspace. " + sentence(err)
+	}
+	if ctx.Err() != nil {
+		return "", ctx.Err()
+	}
+	return problem, w.shelf.Looked(ctx, settings.Repository, record.Generation)
 }
 
 // lookAtRepository reads a trusted repository's latest commit for a command.
 func (r *run) lookAtRepository(ctx context.Context, req wire.Request) error {
 	settings := r.Settings(req.Thread)
-	if trusted, err := r.trustedOffering(ctx, settings); trusted == nil {
+	if trust, err := r.shelf.TrustIn(ctx, settings.Repository); !trust.On {
 		return err
 	}
-	limited, cancel := context.WithTimeout(ctx, lookPatience)
-	defer cancel()
-	base, problem := r.Workspaces.LatestBase(limited, settings.Workspace)
-	if problem == nil {
-		return r.publishOffering(ctx, settings, base)
-	} else if limited.Err() != nil {
-		problem = errors.New("it took too long")
+	problem, err := r.look(ctx, settings)
+	if problem != "" && err == nil {
+		r.post(wire.Post{Thread: req.Thread, Private: &wire.Private{To: req.From, ReplyTo: req.ReplyTo, Problem: true, Text: problem}})
 	}
-	r.post(wire.Post{Thread: req.Thread, Private: &wire.Private{
-		To: req.From, ReplyTo: req.ReplyTo, Problem: true,
-		Text: "I could not read the repository, so its agents and allow rules are as I last saw them, until a thread makes a workspace. " + sentence(problem),
-	}})
-	return ctx.Err()
+	return err
+}
+
+// catchUpWithReload reads the repository for the first step, in any thread, that follows a reload.
+func (r *run) catchUpWithReload(ctx context.Context) error {
+	var problem string
+	var failure error
+	settings := r.settings()
+	err := r.await(ctx, r.hold.Draining, func(ctx context.Context) { problem, failure = r.look(ctx, settings) })
+	if err != nil || r.interrupted() || errors.Is(failure, context.Canceled) {
+		return err
+	} else if problem != "" && failure == nil {
+		r.post(wire.Post{Notice: &wire.Notice{Text: problem, Problem: true}})
+	}
+	return failure
 }
 
 // learnFrom takes a trusted repository's offering from a workspace that has just been made.
 func (r *run) learnFrom(ctx context.Context, ws *workspace.Workspace) error {
-	if trusted, err := r.trustedOffering(ctx, r.settings()); trusted == nil {
+	repository := r.settings().Repository
+	if trust, err := r.shelf.TrustIn(ctx, repository); !trust.On {
 		return err
 	}
 	base, err := ws.Base()
 	if err != nil {
 		return err
 	}
-	return r.publishOffering(ctx, r.settings(), base)
-}
-
-func (w *Worker) publishOffering(ctx context.Context, settings Settings, base fs.FS) error {
-	o := offering{Format: repositoryFormat, Found: catalog.ReadRepository(base), Allow: allowRules(base)}
-	data, err := json.Marshal(o)
-	if len(data) > maxOffering {
-		note := catalog.Note{Path: "Each of the repository's agents", Skipped: true, Text: fmt.Sprintf("together they are over %d MiB", maxOffering>>20)}
-		o.Found = catalog.Found{Notes: []catalog.Note{note}}
-		data, err = json.Marshal(o)
-	}
-	if err != nil {
-		return err
-	}
-	data, _ = w.Redact.JSON(data)
-	stored, err := updateRecord(ctx, w.Store, offeringKey(settings.Repository), func(old *json.RawMessage) error {
-		*old = data
-		return nil
-	})
-	if err == nil {
-		_, err = updateRecord(ctx, w.Store, trustKey(settings.Repository), func(t *trust) error {
-			t.Offering = digestOf(stored)
-			return nil
-		})
-	}
-	return err
-}
-
-// allowRules gives none of settings that cannot be read, which stop a workspace anyway.
-func allowRules(base fs.FS) []string {
-	text, _ := fs.ReadFile(base, ".claude/settings.json")
-	rules, _, _ := gate.RulesFromSettings(text)
-	return rules.Allow
+	return r.shelf.Offer(ctx, repository, base, r.Redact.String)
 }
 
 // readRecord gives the zero value for a record that is absent.

@@ -4,27 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
 )
-
-// trustMemory is how many of the requests that changed a trust are remembered.
-const trustMemory = 32
-
-// trust is the stored word on one repository.
-type trust struct {
-	Format int  `json:"format"`
-	On     bool `json:"on"`
-	// Requests are the latest that changed it. One that is read again after a
-	// crash must not undo a later one.
-	Requests []string `json:"requests"`
-	Offering string   `json:"offering,omitempty"` // the digest of what was last read there
-}
-
-func trustKey(repository string) string { return "trust:" + repository }
 
 func (r *run) setTrust(ctx context.Context, req wire.Request, role gate.Role) error {
 	settings, on := r.Settings(req.Thread), req.Command.Name == wire.Trust
@@ -39,59 +24,40 @@ func (r *run) setTrust(ctx context.Context, req wire.Request, role gate.Role) er
 		r.whisper(req, "Nothing changed. Type /wilco trust or /wilco untrust by itself; each is about this channel's repository.")
 		return nil
 	}
-	now, err := updateRecord(ctx, r.Store, trustKey(settings.Repository), func(t *trust) error {
-		if slices.Contains(t.Requests, req.ID) {
-			return nil
-		}
-		t.Format, t.On, t.Requests = repositoryFormat, on, append(t.Requests[max(0, len(t.Requests)-trustMemory):], req.ID)
+	r.knowsCatalog = false
+	now, err := r.shelf.SetTrust(ctx, settings.Repository, req.ID, on, func() error {
 		return r.auditAtOnce(ctx, req, string(req.Command.Name), settings.Repository)
 	})
 	switch {
 	case err != nil:
 		return err
 	case !now.On:
-		r.answer(req, "This channel's repository is not trusted now. Its agents and allow rules are off in every thread; its deny and ask rules still apply.")
+		r.answer(req, "This channel's repository is not trusted now. Its agents, skills, hooks, servers, extensions and allow rules are off in every thread; its deny and ask rules still apply.")
 		return nil
 	}
 	if err := r.lookAtRepository(ctx, req); err != nil {
 		return err
 	}
-	offered, err := r.trustedOffering(ctx, settings)
-	if err == nil {
-		r.answer(req, req.From.Name+" trusted this channel's repository, wherever it is used, and so whoever can commit to it. Undo that with /wilco untrust."+offered.describe())
+	stock, err := r.stockIn(ctx, req.Thread)
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-func (o *offering) describe() string {
-	if o == nil {
-		return ""
-	}
-	var names, workflows []string
-	for _, w := range o.Workflows {
-		workflows = append(workflows, w.Name)
-	}
-	for _, entry := range o.Agents {
-		names = append(names, entry.Agent.Name)
-	}
-	list := func(what string, items []string) string {
-		if len(items) == 0 {
-			return "\n" + what + ": none"
-		}
-		return fmt.Sprintf("\n%s (%d): %s", what, len(items), clipMiddle(strings.Join(strings.Fields(strings.Join(items, ", ")), " "), 6000))
-	}
-	return strings.Join(append([]string{list("Agents", names) + list("Workflows", workflows) + list("Allow rules", o.Allow)}, catalog.Digest(o.Notes, listNotes)...), "\n")
+	lines := []string{req.From.Name + " trusted this channel's repository, wherever it is used, and so whoever can commit to it. Undo that with /wilco untrust."}
+	return r.answerWithListing(ctx, req, append(lines, stock.Missing...), func(most int) string { return library.Describe(stock.Offered, stock.Allow, most) })
 }
 
 // checkTrust finds which of the repository's allow rules hold for the next
 // decision: those that it has now and also had when the workspace was made.
 func (r *run) checkTrust(ctx context.Context, thread wire.Thread) error {
 	r.vouched = nil
-	offered, err := r.trustedOffering(ctx, r.Settings(thread))
-	if offered == nil || len(offered.Allow) == 0 {
+	if r.Settings(thread).Repository == "" {
+		return nil
+	}
+	stock, err := r.stockIn(ctx, thread)
+	if err != nil || len(stock.Allow) == 0 {
 		return err
 	}
-	r.vouched = offered.Allow
+	r.vouched = stock.Allow
 	ws, made := r.Workspaces.Peek(r.workspaceID())
 	if !made {
 		return nil
@@ -99,7 +65,7 @@ func (r *run) checkTrust(ctx context.Context, thread wire.Thread) error {
 	if r.baseAllows == nil || r.bench == nil {
 		r.baseAllows = map[string]bool{}
 		if base, err := ws.Base(); err == nil {
-			for _, rule := range allowRules(base) {
+			for _, rule := range library.AllowRules(base) {
 				r.baseAllows[rule] = true
 			}
 		}
@@ -115,8 +81,8 @@ func (r *run) lostTrust(ctx context.Context, req wire.Request) (lost bool, err e
 	if agent == nil || agent.Source != catalog.Repository || r.state.Turn != nil {
 		return false, nil
 	}
-	offered, err := r.trustedOffering(ctx, r.Settings(req.Thread))
-	if lost = offered == nil && err == nil; lost {
+	trust, err := r.shelf.TrustIn(ctx, r.Settings(req.Thread).Repository)
+	if lost = !trust.On && err == nil; lost {
 		r.whisper(req, fmt.Sprintf("This thread's agent, %s, came from a repository that is no longer trusted. Type /wilco agent off or pick another, then send that again.", agent.Name))
 	}
 	return lost, err

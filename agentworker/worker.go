@@ -81,6 +81,7 @@ type Worker struct {
 	Models     Models
 	Judge      *model.Ref // nil for none
 	Workspaces *workspace.Manager
+	Library    library.Library
 	Sandbox    *sandbox.Host
 	Settings   func(wire.Thread) Settings
 	Log        *slog.Logger
@@ -105,8 +106,7 @@ type Worker struct {
 	residents     *resident.Pool
 	extensionPool extension.Pool
 
-	shelf     library.Shelf
-	offerings sync.Map // the latest *offering of each repository
+	shelf *library.Shelf
 }
 
 // Run works until ctx ends, then hands its sessions over.
@@ -119,6 +119,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	w.shelf = library.NewShelf(w.Library)
 	w.ledger = usage.NewLedger(w.Store, w.Directory.Configured.Links, w.Log)
 	defer w.ledger.Close()
 	w.residents = resident.NewPool(w.Workspaces, w.Sandbox)

@@ -55,9 +55,9 @@ func (d *Dispatcher) admitTriggered(ctx context.Context, req wire.Request, role 
 	return nil
 }
 
-func (d *Dispatcher) auditToken(ctx context.Context, req wire.Request) error {
+func (d *Dispatcher) auditChange(ctx context.Context, req wire.Request) error {
 	return d.Trail.Append(ctx, audit.Record{
-		At: req.At, Kind: audit.Policy, Actor: req.From.ID, ActorName: req.From.Name, Outcome: string(wire.TokenChanged), Detail: req.Command.Args,
+		At: req.At, Kind: audit.Policy, Actor: req.From.ID, ActorName: req.From.Name, Outcome: string(req.Command.Name), Detail: req.Command.Args,
 	})
 }
 

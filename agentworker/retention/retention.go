@@ -58,7 +58,9 @@ type Janitor struct {
 	// Buckets hold only objects whose names start with their session's id and a slash.
 	Buckets []string
 	// Forget removes what others keep about a thread that has expired. It may be repeated.
-	Forget   func(ctx context.Context, thread string) error
+	Forget func(ctx context.Context, thread string) error
+	// Collect, if set, removes the catalog's bundles that nothing names. Every worker calls it.
+	Collect  func(ctx context.Context, now time.Time) error
 	Restored time.Time // when the store was last filled from a backup
 	Log      *slog.Logger
 }
@@ -99,7 +101,11 @@ func (j *Janitor) cleanDisk(ctx context.Context) error {
 	if copies+mirrors > 0 {
 		j.Log.Info("removed idle caches from this disk", "copies", copies, "mirrors", mirrors)
 	}
-	return errors.Join(copiesErr, mirrorsErr)
+	err := errors.Join(copiesErr, mirrorsErr)
+	if j.Collect != nil {
+		err = errors.Join(err, j.Collect(ctx, time.Now()))
+	}
+	return err
 }
 
 // progress is the note of dispatcher.RetentionJob.

@@ -28,11 +28,11 @@ const (
 
 var (
 	// baseFiles are kept first, so that the limits on the folders never drop them.
-	baseFiles   = []string{settingsFile, "AGENTS.md", "CLAUDE.md", ".mcp.json"}
-	baseFolders = []string{".claude", ".pi", ".agents"}
+	baseFiles   = []string{settingsFile, "AGENTS.md", "CLAUDE.md", ".mcp.json", ".lsp.json"}
+	baseFolders = []string{".wilco/extensions", ".claude", ".pi", ".agents"}
 )
 
-// Base gives .claude, .pi, .agents, .mcp.json, AGENTS.md and CLAUDE.md as they
+// Base gives baseFiles and baseFolders, with their modes, as they
 // were when the workspace was made, whatever the agent has done since. Opening
 // one fails with fs.ErrNotExist if there was none. Any other error means that
 // it was there but was refused, so its rules are unknown.
@@ -171,8 +171,9 @@ func (p *basePacker) folder(dir string) bool {
 // staysInBase keeps a link from showing a file that a rule denies.
 func (p *basePacker) staysInBase(link string) bool {
 	target, err := filepath.EvalSymlinks(filepath.Join(p.root.Name(), link))
-	top, _, _ := strings.Cut(strings.TrimPrefix(target, p.root.Name()+"/"), "/")
-	return err == nil && slices.Contains(baseFolders, top)
+	return err == nil && slices.ContainsFunc(baseFolders, func(folder string) bool {
+		return strings.HasPrefix(target+"/", filepath.Join(p.root.Name(), folder)+"/")
+	})
 }
 
 func (p *basePacker) archive() ([]byte, error) {

@@ -51,9 +51,9 @@ func copyFolder(ctx context.Context, from, to, workspaces string, private []stri
 			return ownData
 		case path == from:
 			return nil
-		case entry.IsDir() && (isData || isPrivate(entry.Name())):
+		case entry.IsDir() && (isData || IsPrivate(entry.Name())):
 			return fs.SkipDir
-		case isPrivate(entry.Name()), !entry.IsDir() && slices.ContainsFunc(own, func(o fs.FileInfo) bool { return os.SameFile(info, o) }):
+		case IsPrivate(entry.Name()), !entry.IsDir() && slices.ContainsFunc(own, func(o fs.FileInfo) bool { return os.SameFile(info, o) }):
 			return nil
 		}
 		files, size = files+1, size+info.Size()
@@ -64,7 +64,8 @@ func copyFolder(ctx context.Context, from, to, workspaces string, private []stri
 	})
 }
 
-func isPrivate(name string) bool {
+// IsPrivate is true of the file names that usually hold credentials.
+func IsPrivate(name string) bool {
 	name = strings.ToLower(name)
 	if strings.HasPrefix(name, ".env.") {
 		return !slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(name))

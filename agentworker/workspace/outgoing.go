@@ -81,7 +81,7 @@ func (o *Outgoing) reaching() git {
 
 func (o *Outgoing) fill(ctx context.Context, source string, to Remote) (err error) {
 	l := o.lease
-	if o.to, err = parseURL(to.URL); err != nil {
+	if o.to, err = parseURL(to.URL, "workspace"); err != nil {
 		return err
 	}
 	o.to.user, o.to.password = to.User, to.Password

@@ -46,7 +46,7 @@ func parseSource(text string) (source, error) {
 	switch {
 	case text == "":
 	case strings.Contains(text, "://"):
-		s, err = parseURL(text)
+		s, err = parseURL(text, "workspace")
 	case sshShorthand.MatchString(text) && !exists(text):
 		s = source{kind: remoteRepository, location: text}
 	default:
@@ -61,8 +61,8 @@ func parseSource(text string) (source, error) {
 }
 
 // parseURL never quotes a bad URL, since any part of it may be a password.
-func parseURL(text string) (source, error) {
-	malformed := errors.New("the workspace URL is malformed; write it as https://example.com/team/api.git, " +
+func parseURL(text, what string) (source, error) {
+	malformed := errors.New("the " + what + " URL is malformed; write it as https://example.com/team/api.git, " +
 		"with no ? or #, and percent-encode any punctuation in a password")
 	u, err := url.Parse(text)
 	if err != nil || strings.ContainsAny(text, "?#") {
@@ -84,10 +84,10 @@ func parseURL(text string) (source, error) {
 		u.User = nil
 	case "ssh", "git":
 		if hasPassword {
-			return source{}, errors.New("the workspace URL holds a password, which only https can use; remove it and use an SSH key")
+			return source{}, errors.New("the " + what + " URL holds a password, which only https can use; remove it and use an SSH key")
 		}
 	default:
-		return source{}, errors.New("the workspace URL must start with https://, http://, ssh://, git:// or file:///")
+		return source{}, errors.New("the " + what + " URL must start with https://, http://, ssh://, git:// or file:///")
 	}
 	s.location = u.String()
 	return s, nil

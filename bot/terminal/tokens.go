@@ -14,19 +14,24 @@ import (
 	"github.com/wilco/wilco/bot/web"
 )
 
-// fetch makes one call, and reads its answer.
-func fetch[T any](ctx context.Context, opts Options, method, path string) (answer T, err error) {
+// Call makes one call below /api/, and fails unless the answer is a success.
+func (opts Options) Call(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
 	c, err := newClient(opts)
 	if err != nil {
-		return answer, err
+		return nil, err
 	}
-	response, err := c.call(ctx, method, path, nil)
+	return c.call(ctx, method, path, body)
+}
+
+// fetch makes one call, and reads its answer.
+func fetch[T any](ctx context.Context, opts Options, method, path string) (answer T, err error) {
+	response, err := opts.Call(ctx, method, path, nil)
 	if err != nil {
 		return answer, err
 	}
 	defer response.Body.Close()
 	if err := json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&answer); err != nil {
-		return answer, fmt.Errorf("the server at %s sent something unreadable (%w); check that it is Wilco", c.url, err)
+		return answer, fmt.Errorf("the server at %s sent something unreadable (%w); check that it is Wilco", opts.URL, err)
 	}
 	return answer, nil
 }

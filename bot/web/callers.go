@@ -56,7 +56,7 @@ func (s *Server) onServer(serve endpoint) http.HandlerFunc {
 		if _, err := s.identify(r); err != nil {
 			return err
 		} else if !s.hasToken(r) {
-			return refusal{http.StatusForbidden, "Only `wilco token`, run where the server runs and without WILCO_TOKEN, can do that."}
+			return refusal{http.StatusForbidden, "Only `wilco token` or `wilco plugin`, run where the server runs and without WILCO_TOKEN, can do that."}
 		}
 		return serve(w, r)
 	})

@@ -32,6 +32,8 @@ type Config struct {
 	Links    [][]string // the ids that are each one person
 	LookUps  map[wire.Platform]dispatcher.LookUp
 	Restored time.Time // when the store was last filled from a backup
+	// Plugins, if set, serves /api/plugins/ to the token in TokenFile.
+	Plugins http.Handler
 }
 
 // Server is the web chat. Mount it at the root.
@@ -74,6 +76,12 @@ func New(ctx context.Context, cfg Config, deps bot.Deps) (*Server, error) {
 	mux.Handle("GET /api/tokens", s.onServer(s.listTokens))
 	mux.Handle("POST /api/tokens/{name}", s.onServer(s.createToken))
 	mux.Handle("DELETE /api/tokens/{name}", s.onServer(s.revokeToken))
+	if cfg.Plugins != nil {
+		mux.Handle("/api/plugins/", s.onServer(func(w http.ResponseWriter, r *http.Request) error {
+			cfg.Plugins.ServeHTTP(w, r)
+			return nil
+		}))
+	}
 	mux.Handle("POST /api/threads", s.shared(s.submit))
 	mux.Handle("POST /api/threads/{thread}/stop", s.shared(s.stop))
 	mux.Handle("POST /api/threads/{thread}/requests", s.shared(s.submit))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker"
 	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/agentworker/model"
 )
 
@@ -31,7 +32,7 @@ const mostNotes = 20
 
 func defaultAgentSettings() agentworker.AgentSettings {
 	return agentworker.AgentSettings{
-		Catalog: catalog.BundledAgents(), AgentOrder: []string{"worker", "plan", "explore", "debugger"},
+		Catalog: library.NewLocal(catalog.BundledAgents()), AgentOrder: []string{"worker", "plan", "explore", "debugger"},
 		DefaultAgent: "worker", MaxParallelAgents: 4, SubagentModelFromEnv: Getenv(agentworker.SubagentModelVariable),
 	}
 }
@@ -54,15 +55,12 @@ func (c *Config) readAgents(written AgentScope, s *scope) error {
 		if err != nil {
 			return c.src.errorAt(fmt.Sprintf("%scatalog[%d]", s.path, i), fmt.Errorf("%w; name a folder that exists", err))
 		}
-		found := catalog.ReadPath(dir, filepath.Base(dir))
-		noted := len(s.Catalog.Notes)
-		s.Catalog = s.Catalog.With(found)
-		for _, line := range catalog.Digest(s.Catalog.Notes[noted:], mostNotes) {
-			c.Warnings = append(c.Warnings, "Catalog: "+line)
-		}
-		if found.Count() == 0 {
+		if c.addFolder(s, library.CatalogFolder(dir)).Count() == 0 {
 			c.Warnings = append(c.Warnings, "Catalog: there is nothing to load in "+dir)
 		}
+	}
+	if s.path == "" && c.hasFile { // or any folder that Wilco is started in could bring code
+		c.addFolder(s, library.ExtensionsFolder(filepath.Join(c.dir, "extensions")))
 	}
 	if written.MaxParallelAgents != nil {
 		if s.MaxParallelAgents = *written.MaxParallelAgents; s.MaxParallelAgents < 1 {
@@ -76,6 +74,15 @@ func (c *Config) readAgents(written AgentScope, s *scope) error {
 		s.SubagentModel = name
 	}
 	return c.readAgentNames(written, s)
+}
+
+func (c *Config) addFolder(s *scope, folder *library.Folder) catalog.Found {
+	noted := len(s.Catalog.AtStart.Notes)
+	s.Catalog = s.Catalog.With(folder)
+	for _, line := range catalog.Digest(s.Catalog.AtStart.Notes[noted:], mostNotes) {
+		c.Warnings = append(c.Warnings, "Catalog: "+line)
+	}
+	return folder.Found
 }
 
 func (c *Config) readAgentNames(written AgentScope, s *scope) error {
@@ -100,12 +107,12 @@ func (c *Config) readAgentNames(written AgentScope, s *scope) error {
 		named["symbols."+symbol] = written.Symbols[symbol]
 	}
 	for _, key := range slices.Sorted(maps.Keys(named)) {
-		if _, err := s.Catalog.Find(named[key]); err != nil {
+		if _, err := s.Catalog.AtStart.Find(named[key]); err != nil {
 			err = c.src.errorAt(s.path+key, err)
-			if s.Workspace == "" || strings.TrimSpace(named[key]) == "" {
+			if s.Workspace == "" && !strings.Contains(named[key], ":") || strings.TrimSpace(named[key]) == "" {
 				return err
 			}
-			c.Warnings = append(c.Warnings, err.Error()+". It works only if a trusted repository defines it.")
+			c.Warnings = append(c.Warnings, err.Error()+". It works only if a trusted repository or an installed plugin defines it.")
 		}
 	}
 	return nil

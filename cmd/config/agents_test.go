@@ -49,7 +49,7 @@ func TestCatalogsAreLaidOverEachOtherAndHomeIsReadOnlyIfListed(t *testing.T) {
 		t.Fatal(err)
 	}
 	for channel, want := range map[string]string{"C00": "You make the change", "C01": "Mine.", "C02": "Ours."} {
-		if worker, _ := c.Settings(wire.Thread{Platform: wire.Slack, Channel: channel}).Catalog.Find("worker"); !strings.HasPrefix(worker.Prompt, want) {
+		if worker, _ := c.Settings(wire.Thread{Platform: wire.Slack, Channel: channel}).Catalog.AtStart.Find("worker"); !strings.HasPrefix(worker.Prompt, want) {
 			t.Errorf("%s has the worker %q", channel, worker.Prompt)
 		}
 	}

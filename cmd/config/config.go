@@ -36,6 +36,7 @@ type Config struct {
 	Warnings  []string   // about what was read and cannot be used
 
 	file     file
+	hasFile  bool
 	src      source
 	dir      string         // that relative paths start from
 	github   github.Options // without the token
@@ -64,7 +65,8 @@ func Load(env Env) (*Config, error) {
 }
 
 func parse(path string, text []byte) (c *Config, err error) {
-	c = &Config{dir: filepath.Dir(path), channels: map[string]scope{}}
+	_, missing := os.Stat(path)
+	c = &Config{hasFile: missing == nil, dir: filepath.Dir(path), channels: map[string]scope{}}
 	if c.file, c.src, err = decode(filepath.Base(path), text); err != nil {
 		return nil, err
 	}

@@ -14,6 +14,9 @@ import (
 	"github.com/wilco/wilco/storage/sqlite"
 )
 
+// inUseError says that another process has the built-in store or NATS.
+type inUseError struct{ error }
+
 func (s *server) openStore(ctx context.Context) error {
 	url := config.Getenv("REDIS_URL")
 	if url == "" {
@@ -49,7 +52,7 @@ func lockForLife(path string) error {
 		err = syscall.Flock(fd, syscall.LOCK_EX|syscall.LOCK_NB)
 	}
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return fmt.Errorf("another wilco serve is using %s; stop it, or set WILCO_DATA_DIR to another folder", filepath.Dir(path))
+		return inUseError{fmt.Errorf("another wilco serve is using %s; stop it, or set WILCO_DATA_DIR to another folder", filepath.Dir(path))}
 	} else if err != nil {
 		return fmt.Errorf("locking %s: %w", path, err)
 	}

@@ -90,7 +90,7 @@ func restoreCommand() *cobra.Command {
 }
 
 func (s *server) sayWhatIsForgotten(ctx context.Context) error {
-	fmt.Println("Whatever was done after the backup is forgotten. Repeat any pause, tighter mode, untrust, or removal of a schedule.\n" +
+	fmt.Println("Whatever was done after the backup is forgotten. Repeat any pause, tighter mode, untrust, or removal of a schedule or a plugin.\n" +
 		"Grants are void, and no thread keeps a mode that is looser than the configured one.")
 	pause, err := dispatcher.ReadPause(ctx, s.store)
 	if pause.On {
@@ -122,7 +122,7 @@ func withInstall(ctx context.Context, mustExist bool, use func(*server) error) (
 		}
 	}
 	if err := s.openStore(ctx); errors.Is(err, sqlite.ErrInUse) {
-		return fmt.Errorf("another Wilco process is using %s, and the built-in store takes one at a time; stop it, run this again, then start it", s.env.DataDir)
+		return inUseError{fmt.Errorf("another Wilco process is using %s, and the built-in store takes one at a time; stop it, run this again, then start it", s.env.DataDir)}
 	} else if err != nil {
 		return err
 	}
@@ -160,6 +160,7 @@ func (s *server) newJanitor(workspaces *workspace.Manager) *retention.Janitor {
 	return &retention.Janitor{
 		Policy: s.config.Retention, Store: s.store, Bus: s.bus, Workspaces: workspaces, Restored: s.restore.Ended, Log: s.log,
 		Buckets: []string{dispatcher.BlobBucket, workspace.BucketName},
+		Collect: s.library().Collect,
 		Forget:  func(ctx context.Context, thread string) error { return web.Forget(ctx, s.store, thread) },
 	}
 }

@@ -79,5 +79,5 @@ func listConfigured(channel string, asJSON bool) (err error) {
 	if err != nil {
 		return err
 	}
-	return c.Settings(wire.ChannelAt(channel)).Catalog.Contents().Print(os.Stdout, os.Stderr, asJSON)
+	return c.Settings(wire.ChannelAt(channel)).Catalog.AtStart.Contents().Print(os.Stdout, os.Stderr, asJSON)
 }

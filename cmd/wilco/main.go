@@ -28,7 +28,7 @@ func main() {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(serveCommand(), askCommand(), linkCommand(), auditCommand(), gateCommand(), catalogCommand())
-	root.AddCommand(tokenCommand(), backupCommand(), restoreCommand())
+	root.AddCommand(tokenCommand(), backupCommand(), restoreCommand(), pluginCommand())
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "wilco:", err)
 		os.Exit(1)

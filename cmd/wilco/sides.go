@@ -30,7 +30,7 @@ func (s *server) addBot(ctx context.Context) error {
 
 	chat, err := web.New(ctx, web.Config{
 		TokenFile: tokenFile(s.env), Listen: s.listener.Addr().String(),
-		Links: s.config.People.Links, LookUps: s.lookUps, Restored: s.restore.Ended,
+		Links: s.config.People.Links, LookUps: s.lookUps, Restored: s.restore.Ended, Plugins: s.library().Handler(),
 	}, deps)
 	if err != nil {
 		return err

@@ -66,7 +66,7 @@ func (s *server) addWorker(ctx context.Context) error {
 		Bus: s.bus, Store: s.store, Directory: admission.Directory, Trail: admission.Trail, Log: s.log,
 		Models: models, Judge: s.config.Judge, Settings: s.config.Settings, Secrets: secrets, Redact: s.redact,
 		Sandbox: host, Workspaces: s.newWorkspaces(disk, private, secrets),
-		Web: web, GitHub: github, Commands: bot.CommandNames(),
+		Web: web, GitHub: github, Commands: bot.CommandNames(), Library: s.library(),
 	}
 	s.services = append(s.services, worker.Run, admission.Run, s.newJanitor(worker.Workspaces).Run)
 	return nil

@@ -130,6 +130,8 @@ const (
 	Trust      CommandName = "trust"
 	Untrust    CommandName = "untrust"
 	Sub        CommandName = "sub"
+	Catalog    CommandName = "catalog"
+	Reload     CommandName = "reload"
 
 	PlanCommand CommandName = "plan"
 	Workflows   CommandName = "workflows"

@@ -15,6 +15,9 @@ const Schedule CommandName = "schedule"
 // Nobody can type it.
 const TokenChanged CommandName = "token"
 
+// PluginChanged does the same for the installing or removing of a plugin.
+const PluginChanged CommandName = "plugin"
+
 // Trigger marks a request that a schedule or a webhook made, and says how its
 // thread is to start.
 type Trigger struct {

@@ -35,7 +35,7 @@ func TestARepositoryBringsAgentsAndAllowRulesOnlyWhileItIsTrusted(t *testing.T) 
 		w.MentionIn(approver, thread, "/trust")
 		w.WaitPrivate(approver, chat.Text("Only an admin"))
 		w.Slash(admin, "trust")
-		w.WaitAnywhere(chat.Text("Agents (2): reviewer, explore"), chat.Text("Bash(touch *)"), chat.Text("bad.md was skipped"))
+		w.WaitAnywhere(chat.Text("Agents (2):"), chat.Text("reviewer, from .claude/agents/team/r.md"), chat.Text("Bash(touch *)"), chat.Text("bad.md was skipped"))
 
 		w.crashAndRestart()
 		w.MentionIn(user, thread, "as first")

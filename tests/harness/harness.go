@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wilco/wilco/internal/folder"
+
 	"github.com/bmatcuk/doublestar/v4"
 )
 
@@ -98,6 +100,7 @@ func (w *Wilco) close() {
 	for _, p := range w.all() {
 		p.kill()
 	}
+	_ = folder.Remove(filepath.Join(w.DataDir(), "library")) // which is read-only
 	if strings.Contains(w.Output(), "WARNING: DATA RACE") {
 		w.t.Error("wilco reported a data race")
 	}

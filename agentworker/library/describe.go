@@ -1,0 +1,76 @@
+package library
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/wilco/wilco/agentworker/binding"
+	"github.com/wilco/wilco/agentworker/catalog"
+)
+
+// All is a number of lines that leaves none out.
+const All = math.MaxInt32
+
+// Describe says what a plugin or a repository brings, in at most that many lines of each kind.
+func Describe(found catalog.Found, allow []string, most int) string {
+	return found.Listing("", most) + section("Allow rules", allow, most) +
+		section("Keys under bindings: in wilco.yaml, which give these their variables, secrets and hosts", needs(found), most)
+}
+
+func section(title string, items []string, most int) string {
+	if len(items) == 0 {
+		return ""
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "\n%s (%d):", title, len(items))
+	for _, item := range items[:min(len(items), most)] {
+		if strings.ContainsFunc(item, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+			item = strconv.Quote(item)
+		}
+		text.WriteString("\n• " + item)
+	}
+	if len(items) > most {
+		fmt.Fprintf(&text, "\n• and %d more", len(items)-most)
+	}
+	return text.String()
+}
+
+// needs gives each binding's key, with the variables and hosts that its files name.
+func needs(found catalog.Found) (lines []string) {
+	wanted := map[string][]string{}
+	note := func(g *binding.Grant, options map[string]string, address string, texts ...string) {
+		names := wanted[g.Key]
+		for _, text := range append(texts, address) {
+			_, unset := g.Expand(text)
+			names = append(names, slices.DeleteFunc(unset, func(name string) bool {
+				_, hasDefault := options[name]
+				return hasDefault || slices.Contains([]string{binding.ProjectDir, binding.PluginData, binding.PluginRoot}, name)
+			})...)
+		}
+		if parsed, err := url.Parse(address); err == nil && parsed.Host != "" {
+			names = append(names, "the host "+parsed.Host)
+		}
+		wanted[g.Key] = names
+	}
+	for _, s := range found.Servers {
+		texts := slices.Concat([]string{s.Command}, s.Args, slices.Collect(maps.Values(s.Env)), slices.Collect(maps.Values(s.Headers)))
+		note(binding.Place{}.Grant(s.Origin, "mcp", s.Name), nil, s.URL, texts...)
+	}
+	for _, h := range found.Hooks { // whose scripts may name variables of their own
+		g := binding.Place{}.Grant(h.Origin, "hooks", h.Plugin)
+		note(g, h.Options, h.URL, h.Args...)
+		wanted[g.Key] = append(wanted[g.Key], h.AllowedEnv...)
+	}
+	for _, key := range slices.Sorted(maps.Keys(wanted)) {
+		if names := slices.Compact(slices.Sorted(slices.Values(wanted[key]))); len(names) > 0 {
+			key += " needs " + strings.Join(names, ", ")
+		}
+		lines = append(lines, key)
+	}
+	return lines
+}

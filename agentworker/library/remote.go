@@ -1,0 +1,80 @@
+package library
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+)
+
+// Handler serves a Remote at /api/plugins. Whoever mounts it admits only the operator.
+func (l Library) Handler() http.Handler {
+	mux := http.NewServeMux()
+	serve := func(pattern string, do func(http.ResponseWriter, *http.Request) error) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			if err := do(w, r); errors.As(err, new(refusal)) {
+				http.Error(w, err.Error(), http.StatusConflict)
+			} else if err != nil {
+				http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			}
+		})
+	}
+	serve("GET /api/plugins/{$}", func(w http.ResponseWriter, r *http.Request) error {
+		plugins, err := l.Plugins(r.Context())
+		if err != nil {
+			return err
+		}
+		w.Header().Set("Content-Type", "application/json")
+		return json.NewEncoder(w).Encode(plugins)
+	})
+	serve("POST /api/plugins/{$}", func(w http.ResponseWriter, r *http.Request) error {
+		var p Package
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBundleBytes*3/2)).Decode(&p); err != nil {
+			return refusal{err}
+		}
+		return l.Install(r.Context(), p)
+	})
+	serve("DELETE /api/plugins/{name}", func(_ http.ResponseWriter, r *http.Request) error {
+		return l.Remove(r.Context(), r.PathValue("name"))
+	})
+	return mux
+}
+
+// Remote is the Registry of a running server, whose built-in store or NATS no
+// other process can open. It makes one call below /api/, which fails unless the
+// answer is a success.
+type Remote func(ctx context.Context, method, path string, body []byte) (*http.Response, error)
+
+// Plugins implements Registry.
+func (call Remote) Plugins(ctx context.Context) (plugins []Plugin, _ error) {
+	response, err := call(ctx, http.MethodGet, "plugins/", nil)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	err = json.NewDecoder(response.Body).Decode(&plugins)
+	return plugins, err
+}
+
+// Install implements Registry.
+func (call Remote) Install(ctx context.Context, p Package) error {
+	body, err := json.Marshal(p)
+	if err != nil {
+		return err
+	}
+	return call.send(ctx, http.MethodPost, "plugins/", body)
+}
+
+// Remove implements Registry.
+func (call Remote) Remove(ctx context.Context, name string) error {
+	return call.send(ctx, http.MethodDelete, "plugins/"+url.PathEscape(name), nil)
+}
+
+func (call Remote) send(ctx context.Context, method, path string, body []byte) error {
+	response, err := call(ctx, method, path, body)
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
