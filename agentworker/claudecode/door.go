@@ -88,7 +88,7 @@ func (d *door) check(body []byte) error {
 		missing = slices.Delete(missing, i, i+1)
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("it did not offer the model the tool %s", missing[0].Name)
+		return fmt.Errorf("it did not offer the model the tool %s, whose name or schema may not be valid for the API", missing[0].Name)
 	}
 	return nil
 }
