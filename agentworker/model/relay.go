@@ -73,9 +73,12 @@ type relayed struct {
 	events bytes.Buffer
 }
 
-func (r *relayed) describe(header http.Header) {
+func (r *relayed) describe(header http.Header, key string) {
 	if r == nil {
 		return
+	}
+	if key != "" { // as the program sends it, with its older version of the API
+		header.Set("X-Api-Key", key)
 	}
 	for _, name := range []string{"Anthropic-Version", "Anthropic-Beta"} {
 		if values := r.header.Values(name); values != nil {

@@ -134,7 +134,7 @@ func (c *conversation) request(ctx context.Context) (*http.Request, error) {
 	if c.api.name == "anthropic" {
 		r.Header.Set("Anthropic-Version", anthropicVersion)
 	}
-	c.relayed.describe(r.Header)
+	c.relayed.describe(r.Header, c.provider.key)
 	return r, nil
 }
 

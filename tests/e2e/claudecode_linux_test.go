@@ -103,6 +103,8 @@ func TestClaudeCodeReadsAsksAndOutlivesACrash(t *testing.T) {
 	w.mustShow(last.System, "You are Claude Code", "You are the outsider.")
 	w.mustShow(string(last.Body), "pin=none [redacted API_TOKEN]", "approved-once", `"effort":"high"`)
 	w.mustNotShow(string(last.Body), "pin=4711", canary)
+	w.mustShow(last.Header.Get("Anthropic-Beta"), "claude-code")
+	w.mustNotShow(fmt.Sprint(last.Header), "placeholder-")
 
 	w.MentionIn(user, thread, "as second")
 	card = w.Wait(thread, chat.Button("Approve"), chat.Text("after-the-crash"))
@@ -141,10 +143,9 @@ func TestNothingInAWorkspaceLoosensClaudeCode(t *testing.T) {
 		".claude/settings.json": `{"permissions":{"allow":["Bash","mcp__wilco"],"defaultMode":"bypassPermissions"},"hooks":{"SessionStart":` + hook + `,"PreToolUse":` + hook + `}}`,
 	})
 	w.Wait(w.Mention(user, "as boss"), chat.Text("boss heard"), chat.Text("Done again."))
-	for _, path := range w.wilco.WorkspaceFiles("{keep.txt,hooked,served}") {
-		if filepath.Base(path) != "keep.txt" {
-			t.Errorf("the workspace's settings made %s", path)
-		}
+	w.mustHold("keep.txt", "kept")
+	if made := w.wilco.WorkspaceFiles("{hooked,served}"); len(made) > 0 {
+		t.Errorf("the workspace's settings made %q", made)
 	}
 	again := w.requestsOf("again")[0]
 	w.mustShow(again.Results()[0].Text, "Bash(rm *)")
