@@ -9,7 +9,9 @@ import (
 
 	"github.com/wilco/wilco/agentworker/binding"
 	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/agentworker/dap"
 	"github.com/wilco/wilco/agentworker/library"
+	"github.com/wilco/wilco/agentworker/lsp"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
@@ -26,6 +28,8 @@ type AgentSettings struct {
 	// SubagentModel and SubagentModelFromEnv are as written; childModel reads them.
 	SubagentModel, SubagentModelFromEnv string
 	MaxParallelAgents                   int
+	LanguageServers                     []lsp.Server
+	Debuggers                           []dap.Adapter
 	// Bindings are by catalog.Origin.Binding's keys.
 	Bindings map[string]binding.Binding
 	// MCPIdle is how long an unused MCP server keeps running. Zero means the default.

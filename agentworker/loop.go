@@ -227,6 +227,7 @@ func (r *run) endTurn(phase wire.Phase) {
 		}
 	}
 	r.closeExtensions(phase)
+	r.endDebugger()
 	if r.state.Child != nil {
 		r.closeTurn(phase)
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wilco/wilco/agentworker/dap"
 	"github.com/wilco/wilco/agentworker/hooks"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
@@ -42,7 +43,11 @@ type plan struct {
 
 func (p *plan) gateCall() gate.Call {
 	_, indirect := p.tool.(*extensionCall)
-	return gate.Call{Tool: p.call.Name, Input: p.call.Input, Indirect: indirect}
+	call := gate.Call{Tool: p.call.Name, Input: p.call.Input, Indirect: indirect}
+	if debugs, ok := p.tool.(dap.Call); ok {
+		call.Debugging = debugs.Debugging()
+	}
+	return call
 }
 
 func (p *plan) approved() bool { return p.digest != "" && p.digest == p.call.Approved }
@@ -187,7 +192,7 @@ func (r *run) addDoubts(p *plan) {
 	if r.state.Wary && !p.decision.ReadOnly && isAction(p.tool) {
 		doubts = append(doubts, mayHaveRun)
 	}
-	if p.call.Name == bashTool {
+	if startsCodeProcess(p.gateCall()) || p.call.Name == bashTool {
 		doubts = append(doubts, r.Sandbox.Gaps()...)
 	}
 	if len(doubts) == 0 {

@@ -1,6 +1,7 @@
 package agentworker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,7 +25,7 @@ func (r *run) outOfReach(call gate.Call) error {
 			}
 		}
 	}
-	return r.agentRefuses(r.state.Agent, call)
+	return cmp.Or(r.agentRefuses(r.state.Agent, call), r.launchOutOfReach(call))
 }
 
 func (r *run) misplaced(tool string) error {

@@ -32,6 +32,7 @@ func (r *run) toolsets() []toolset {
 		hookTools{},
 		extensionTools{r},
 		skillTools{r},
+		codeTools{r},
 	}
 }
 

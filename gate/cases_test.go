@@ -28,7 +28,7 @@ func TestLabelledCases(t *testing.T) {
 		}
 		p := mustCompile(t, Rules{Allow: c.Allow, Ask: c.Ask, Deny: c.Deny})
 		for _, ws := range []Workspace{{Root: "/w/s"}, {dir, os.DirFS(dir)}} {
-			if d := p.Decide(c.Mode, Call{c.Tool, c.Input}, ws); !slices.Contains(c.Want, d.Verdict) {
+			if d := p.Decide(c.Mode, Call{Tool: c.Tool, Input: c.Input}, ws); !slices.Contains(c.Want, d.Verdict) {
 				t.Errorf("%s %s: got %s (%s), want %v: %s", c.ID, c.Input, d.Verdict, d.Reason, c.Want, c.Why)
 			}
 		}

@@ -35,7 +35,7 @@ func newWorkspace(tb testing.TB) Workspace {
 
 func bash(command string, hosts ...string) Call {
 	input, _ := json.Marshal(bashInput{Command: command, Hosts: hosts})
-	return Call{"Bash", input}
+	return Call{Tool: "Bash", Input: input}
 }
 
 // parsePolicy reads "MODE; LIST RULE; ...".

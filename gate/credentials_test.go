@@ -108,7 +108,7 @@ func TestUnmatchedMeansThatOnlyTheModeAsks(t *testing.T) {
 
 func TestWebToolsFollowTheModeTable(t *testing.T) {
 	_, p := parsePolicy(t, "manual; host *.example.com; ask WebFetch(domain:ask.example.com)")
-	fetch := func(host string) Call { return Call{"WebFetch", []byte(`{"url":"https://` + host + `"}`)} }
+	fetch := func(host string) Call { return Call{Tool: "WebFetch", Input: []byte(`{"url":"https://` + host + `"}`)} }
 	for _, c := range []struct {
 		call Call
 		want []Verdict

@@ -176,6 +176,8 @@ func (j *judge) call(call Call) {
 		for _, name := range j.filePaths(call) {
 			j.file(call, name, allow)
 		}
+	case debugs:
+		j.debug(call, allow)
 	case fetch:
 		j.fetch(call, observe, allow)
 	case pushes:

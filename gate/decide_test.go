@@ -72,7 +72,7 @@ func TestTools(t *testing.T) {
 		{"careless", "TodoWrite", `{}`, Deny},
 	} {
 		mode, p := parsePolicy(t, c.policy)
-		if d := p.Decide(mode, Call{c.tool, []byte(c.input)}, ws); d.Verdict != c.want {
+		if d := p.Decide(mode, Call{Tool: c.tool, Input: []byte(c.input)}, ws); d.Verdict != c.want {
 			t.Errorf("%s: %s %s: got %s, want %s: %s", c.policy, c.tool, c.input, d.Verdict, c.want, d.Reason)
 		}
 	}
@@ -192,9 +192,9 @@ func TestNarrowRules(t *testing.T) {
 		{bash("sudo make"), nil},
 		{bash("./tools/deploy.sh"), nil},
 		{bash("A=1 make"), nil},
-		{Call{"Write", []byte(`{"file_path":"app/[id].js"}`)}, []string{`Edit(/app/\[id\].js)`}},
-		{Call{"Write", []byte(`{"file_path":".git/config"}`)}, nil},
-		{Call{"WebFetch", []byte(`{"url":"https://example.com/a"}`)}, []string{"WebFetch(domain:example.com)"}},
+		{Call{Tool: "Write", Input: []byte(`{"file_path":"app/[id].js"}`)}, []string{`Edit(/app/\[id\].js)`}},
+		{Call{Tool: "Write", Input: []byte(`{"file_path":".git/config"}`)}, nil},
+		{Call{Tool: "WebFetch", Input: []byte(`{"url":"https://example.com/a"}`)}, []string{"WebFetch(domain:example.com)"}},
 		{Call{Tool: "mcp__a__b"}, []string{"mcp__a__b"}},
 	} {
 		if got := NarrowRules(c.call, ws); !slices.Equal(got, c.want) {

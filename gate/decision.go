@@ -24,6 +24,8 @@ type Call struct {
 	Input json.RawMessage
 	// Indirect marks a tool that acts only through other calls, each gated in its turn.
 	Indirect bool
+	// Debugging goes with a call to dap.
+	Debugging *Debugging
 }
 
 // Rules is a policy as the configuration spells it.

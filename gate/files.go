@@ -66,7 +66,12 @@ func (j *judge) fileNames(name string) ([]string, bool) {
 // filePaths is filePath for a call that may name several files.
 func (j *judge) filePaths(call Call) []string {
 	name := j.filePath(call)
-	if call.Tool != "debug_print" {
+	if call.Tool == "lsp_diagnostics" {
+		if in, _ := decode[struct{ Files []string }](j, call); len(in.Files) > 0 {
+			return in.Files
+		}
+		return []string{"."}
+	} else if call.Tool != "debug_print" {
 		return []string{name}
 	}
 	in, _ := decode[struct{ Files []string }](j, call)

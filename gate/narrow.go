@@ -39,6 +39,10 @@ func NarrowRules(call Call, ws Workspace) []string {
 	switch classes[call.Tool] {
 	case runs:
 		rules = j.commandRules(call)
+	case debugs:
+		if d := call.Debugging; d != nil && d.Command != "" {
+			rules = j.commandRules(bashCall(d.Command))
+		}
 	case edits:
 		for _, name := range j.filePaths(call) {
 			names, _ := j.fileNames(name)

@@ -105,7 +105,7 @@ func (l *ruleList) host(host hostPattern) *rule {
 
 // covers reports whether the rule's tool name takes in the tool.
 func (r *rule) covers(tool string) bool {
-	return r.tool.match(tool) || classes[tool] == runs && r.tool.match("Bash") ||
+	return r.tool.match(tool) || classes[tool] == runs && r.tool.match("Bash") || tool == "lsp_diagnostics" && r.tool.match("LSP") ||
 		len(r.tool) == 1 && r.tool[0] == pathTool[classes[tool]]
 }
 

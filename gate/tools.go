@@ -21,16 +21,18 @@ const (
 	inert               // changes nothing, and never asks
 	starts              // never asks, since what it starts is gated itself
 	keeps               // changes only notes, which the thread is shown
+	debugs              // comes with a Debugging
 )
 
 var classes = func() map[string]class {
 	all := map[string]class{}
 	for c, names := range map[class]string{
 		runs:   "Bash Monitor",
-		reads:  "Read PostFile Grep Glob LSP LS NotebookRead",
+		reads:  "Read PostFile Grep Glob LSP lsp_diagnostics LS NotebookRead",
 		edits:  "Edit Write MultiEdit NotebookEdit debug_print",
 		fetch:  "WebFetch",
 		pushes: "PullRequest",
+		debugs: "dap",
 		keeps:  "Memory",
 		inert: `TodoWrite AskUserQuestion ToolSearch TaskGet TaskList TaskOutput BashOutput CronList
 			StructuredOutput Diagnostics ListMcpResourcesTool`,

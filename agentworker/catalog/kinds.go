@@ -1,6 +1,9 @@
 package catalog
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Origin is where something came from.
 type Origin struct {
@@ -107,4 +110,6 @@ type LanguageServer struct {
 	Args      []string
 	Env       map[string]string
 	Languages map[string]string // by file ending, such as ".go"
+	// Options go with the initialize request, and Settings answer for the configuration.
+	Options, Settings json.RawMessage `json:",omitempty"`
 }

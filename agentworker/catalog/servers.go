@@ -153,16 +153,16 @@ func (r *reader) readLanguageServers(name string) {
 func (r *reader) addLanguageServers(name string, file object) []string {
 	entries, origin := r.plugin.withDefaults(r.unwrapped(name, file, "lspServers")), r.origin(name)
 	r.remark(name, eachServer(entries, func(key string, data json.RawMessage) ([]string, error) {
-		server, remarks, err := parseLanguageServer(key, data, origin)
+		server, err := parseLanguageServer(key, data, origin)
 		if err == nil {
 			r.found.LanguageServers = append(r.found.LanguageServers, server)
 		}
-		return remarks, err
+		return nil, err
 	})...)
 	return entries.keys()
 }
 
-func parseLanguageServer(name string, data json.RawMessage, origin Origin) (s LanguageServer, remarks []string, err error) {
+func parseLanguageServer(name string, data json.RawMessage, origin Origin) (s LanguageServer, err error) {
 	var run program
 	var written struct {
 		Languages map[string]string `json:"extensionToLanguage"`
@@ -173,22 +173,21 @@ func parseLanguageServer(name string, data json.RawMessage, origin Origin) (s La
 	switch err := errors.Join(decode(data, &run), decode(data, &written)); {
 	case err != nil:
 		first, _, _ := strings.Cut(err.Error(), "\n")
-		return s, nil, errors.New(first)
+		return s, errors.New(first)
 	case strings.TrimSpace(run.Command) == "":
-		return s, nil, errors.New("it has no command")
+		return s, errors.New("it has no command")
 	case len(written.Languages) == 0:
-		return s, nil, errors.New(`it has no extensionToLanguage, such as {".go": "go"}`)
+		return s, errors.New(`it has no extensionToLanguage, such as {".go": "go"}`)
 	case written.Transport != "" && fold(written.Transport) != "stdio":
-		return s, nil, errors.New("its transport is not stdio")
-	case written.Options != nil || written.Settings != nil:
-		remarks = []string{"gets neither its initializationOptions nor its settings"}
+		return s, errors.New("its transport is not stdio")
 	}
 	s = LanguageServer{
 		Origin: origin, Name: origin.qualified(name), Command: strings.TrimSpace(run.Command),
 		Args: texts(run.Args), Env: textMap(run.Env), Languages: map[string]string{},
+		Options: written.Options, Settings: written.Settings,
 	}
 	for ending, language := range written.Languages {
 		s.Languages["."+strings.TrimLeft(strings.TrimSpace(ending), "*.")] = language
 	}
-	return s, remarks, nil
+	return s, nil
 }

@@ -20,7 +20,7 @@ const (
 var toolNames = func() map[string]string {
 	names := map[string]string{"all": everyTool}
 	for line := range strings.SplitSeq(`Read NotebookRead,Write,Edit MultiEdit,Glob find ls,Grep,Bash,PostFile,PullRequest,NotebookEdit,
-		WebFetch fetch_content,WebSearch,TodoWrite,AskUserQuestion,ToolSearch,Skill,Workflow,LSP,
+		WebFetch fetch_content,WebSearch,TodoWrite,AskUserQuestion,ToolSearch,Skill,Workflow,lsp_diagnostics LSP,dap,
 		Agent Task subagent explore,TaskOutput BashOutput,TaskStop KillShell KillBash,SendMessage,ask_master,
 		PlanWrite,PlanTask,Memory,debug_print`, ",") {
 		spellings := strings.Fields(line)

@@ -152,6 +152,9 @@ func newHost(opts Options, landlock int) (*Host, error) {
 // Gaps has one sentence for each guarantee that this host cannot give.
 func (h *Host) Gaps() []string { return slices.Clone(h.gaps) }
 
+// Confines reports whether commands are kept from the host's files and from tracing its processes.
+func (h *Host) Confines() bool { return h.spec.Tier != supervisor.Unconfined }
+
 func findShell(path []string) (string, error) {
 	for _, dir := range path {
 		shell := filepath.Join(dir, "bash")

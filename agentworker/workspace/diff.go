@@ -38,6 +38,24 @@ func (l *Lease) Differs(ctx context.Context) (differs bool, err error) {
 	return differs, err
 }
 
+// Changed lists the files that are new or differ from those that the workspace started with.
+func (l *Lease) Changed(ctx context.Context) (names []string, err error) {
+	err = l.locked(ctx, func(ctx context.Context) error {
+		now, err := l.look(ctx)
+		if err != nil {
+			return err
+		}
+		for _, c := range l.chain.start().fileChanges(now) {
+			if c.Entry.isFile() {
+				names = append(names, c.Path)
+			}
+		}
+		names = append(names, l.chain.start().newlyUnsaved(now)...)
+		return nil
+	})
+	return names, err
+}
+
 func (t tree) newlyUnsaved(next tree) []string {
 	return next.namesOf(func(name string, e entry) bool { return e.Kind == unsaved && t[name] != e })
 }

@@ -40,6 +40,7 @@ type Scope struct {
 	Credentials      []credentialSection  `yaml:"credentials"`
 	Hosts            []string             `yaml:"hosts"`
 	PullRequests     *pullRequestsSection `yaml:"pull_requests"`
+	CodeScope        `yaml:",inline"`
 	AgentScope       `yaml:",inline"`
 
 	Bindings map[string]bindingSection `yaml:"bindings"`

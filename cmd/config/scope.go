@@ -59,6 +59,9 @@ func (c *Config) readScope(path string, written Scope, above scope) (s scope, er
 	if err := c.readPullRequests(written, &s); err != nil {
 		return s, err
 	}
+	if err := c.readCode(written.CodeScope, &s); err != nil {
+		return s, err
+	}
 	if err := c.readAgents(written.AgentScope, &s); err != nil {
 		return s, err
 	}
