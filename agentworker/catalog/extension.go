@@ -41,3 +41,12 @@ type ExtensionHook struct {
 	Point   string   `json:"point"`
 	Tools   []string `json:"tools,omitempty"` // patterns; none for every tool
 }
+
+func (c Contribution) state() string {
+	if c.Problem != "" {
+		return "broken"
+	} else if c.Off {
+		return "off"
+	}
+	return ""
+}

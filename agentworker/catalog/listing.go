@@ -92,7 +92,7 @@ func (f Found) rows() (others, main []row) {
 		others = append(others, row{"hook", strings.TrimSpace(h.Event + " " + h.Matcher), h.Path, detail})
 	}
 	for _, e := range f.Extensions {
-		others = append(others, row{"extension", e.Name, e.Path, ""})
+		others = append(others, row{"extension", e.Name, e.Path, e.Gives.state()})
 	}
 	for _, s := range f.LanguageServers {
 		others = append(others, row{"language server", s.Name, s.Path, target(s.Command, "")})

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"syscall"
@@ -50,6 +51,7 @@ func (h *host) serve(q question) answer {
 	if q.Script != nil {
 		if h.programs == nil {
 			h.programs = map[string]compiled{}
+			debug.SetGCPercent(300) // interpreters are all garbage, and the heap is small
 		}
 		program, err := compile(q.File, *q.Script)
 		h.programs[q.Digest] = compiled{program, err}

@@ -92,13 +92,7 @@ func (p *Pool) load(ctx context.Context, set *catalog.Set, commands []string) (*
 		}
 		found.Notes, next.Extensions[i] = append(found.Notes, notesOn(e)...), e
 	}
-	if found.Agents == nil {
-		next.Notes = slices.Concat(next.Notes, found.Notes)
-		return &next, nil
-	}
-	extended := next.With(found)
-	extended.Extensions, extended.Switches, extended.Generation = next.Extensions, set.Switches, set.Generation
-	return extended, nil
+	return next.With(found), nil
 }
 
 func strength(source catalog.Source) int {

@@ -36,14 +36,32 @@
     return {};
   }
 
+  // These two share strings, so a large file's content is neither copied nor encoded.
+  const isTree = (value) => value !== null && typeof value === "object";
+
+  function copy(value) {
+    if (!isTree(value)) return value;
+    const twin = Array.isArray(value) ? [] : Object.create(null);
+    for (const key of Object.keys(value)) twin[key] = copy(value[key]);
+    return twin;
+  }
+
+  function same(a, b) {
+    if (!isTree(a) || !isTree(b)) return a === b;
+    const keys = Object.keys(a);
+    return Array.isArray(a) === Array.isArray(b) && keys.length === Object.keys(b).length && keys.every((key) => same(a[key], b[key]));
+  }
+
   async function beforeTool(run, event, ctx) {
-    const before = JSON.stringify(event.input);
+    const before = copy(event.input);
     const said = (await run(event, ctx)) ?? {};
-    const known = typeof said === "object" && (said === event || Object.keys(said).every((key) => key === "input" || key === "ask"));
-    const input = JSON.stringify(said.input ?? event.input);
-    if (!known || input?.[0] !== "{") throw new TypeError("beforeTool returns nothing, {input} or {ask: reason}, and throws to block");
+    const known = isTree(said) && (said === event || Object.keys(said).every((key) => key === "input" || key === "ask"));
+    const input = said.input ?? event.input;
+    if (!known || !isTree(input) || Array.isArray(input)) {
+      throw new TypeError("beforeTool returns nothing, {input} or {ask: reason}, and throws to block");
+    }
     const ask = said.ask === true || said.ask === "" ? "It gave no reason." : said.ask || undefined;
-    return { input: input === before ? undefined : JSON.parse(input), ask };
+    return { input: same(before, input) ? undefined : input, ask };
   }
 
   async function filterTools(keep, event, ctx) {

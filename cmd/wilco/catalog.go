@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/agentworker/extension"
+	"github.com/wilco/wilco/bot"
 	"github.com/wilco/wilco/cmd/config"
 	"github.com/wilco/wilco/dispatcher/wire"
 )
@@ -56,7 +59,11 @@ func listPaths(paths []string, asJSON bool) (missing error) {
 			continue
 		}
 		found := catalog.Survey(path)
-		if found.Notes = new(catalog.Set).With(found).Notes; info.IsDir() {
+		set, err := withExtensions(new(catalog.Set).With(found))
+		if err != nil {
+			return err
+		}
+		if found.Notes = set.Notes; info.IsDir() {
 			found.Notes = append(found.Notes, catalog.NotLoaded(found, path)...)
 		}
 		if found.Count()+len(found.Configs)+len(found.Notes) == 0 {
@@ -79,5 +86,16 @@ func listConfigured(channel string, asJSON bool) (err error) {
 	if err != nil {
 		return err
 	}
-	return c.Settings(wire.ChannelAt(channel)).Catalog.AtStart.Contents().Print(os.Stdout, os.Stderr, asJSON)
+	set, err := withExtensions(c.Settings(wire.ChannelAt(channel)).Catalog.AtStart)
+	if err != nil {
+		return err
+	}
+	return set.Contents().Print(os.Stdout, os.Stderr, asJSON)
+}
+
+// withExtensions sets them up, which finds the broken ones. That can reach nothing outside its process.
+func withExtensions(set *catalog.Set) (*catalog.Set, error) {
+	var pool extension.Pool
+	defer pool.Close()
+	return pool.Load(context.Background(), set, bot.CommandNames())
 }
