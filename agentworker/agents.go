@@ -55,7 +55,7 @@ func (r *run) learnCatalog(ctx context.Context) error {
 	case stock.Behind:
 		return r.catchUpWithReload(ctx)
 	case stock.Missing != nil:
-		r.fail("I will not work without files that may hold guards. " + strings.Join(stock.Missing, " "))
+		r.failUnguarded("I will not work without files that may hold guards. " + strings.Join(stock.Missing, " "))
 	default:
 		r.knowsCatalog = true
 		r.noteGuards()

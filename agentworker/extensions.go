@@ -109,14 +109,14 @@ func (r *run) lostGuard() string {
 	return ""
 }
 
-// failUnguarded drops the child's unread messages too, or each would begin another turn.
-func (r *run) failUnguarded() {
-	why := r.lostGuard()
+// failUnguarded drops the unread messages too, or each would begin another turn.
+func (r *run) failUnguarded(why string) {
 	for _, heard := range r.state.Messages() {
-		if heard.News == "" {
-			unread := session.Occasion{Moment: session.Prompt, Request: heard.Request.ID}
-			r.record(session.Event{Said: &session.Said{Occasion: unread, Watcher: "guards", Say: session.Say{Halt: why}}})
+		if heard.News != "" {
+			r.shelve(said(heard))
 		}
+		unread := session.Occasion{Moment: session.Prompt, Request: heard.Request.ID}
+		r.record(session.Event{Said: &session.Said{Occasion: unread, Watcher: "guards", Say: session.Say{Halt: why}}})
 	}
 	r.fail(why)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/agentworker/extension"
 	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/dispatcher/audit"
 	"github.com/wilco/wilco/dispatcher/wire"
@@ -53,10 +54,10 @@ func (r *run) reloadCommand(ctx context.Context, req wire.Request, role gate.Rol
 		r.whisper(req, "Only an admin may reload the catalog.")
 		return nil
 	}
-	err := r.requestReload(ctx, req)
-	if err == nil {
-		_, err = r.freshAgents(ctx, req)
+	if err := r.requestReload(ctx, req); err != nil {
+		return err
 	}
+	known, err := r.freshAgents(ctx, req)
 	if err != nil {
 		return err
 	}
@@ -65,7 +66,7 @@ func (r *run) reloadCommand(ctx context.Context, req wire.Request, role gate.Rol
 		return err
 	}
 	said := req.From.Name + " reloaded the catalog. Every thread has it from its next step, and /wilco catalog lists it."
-	r.answer(req, strings.Join(slices.Concat([]string{said}, stock.Missing, catalog.Digest(stock.Unread, listNotes)), "\n"))
+	r.answer(req, strings.Join(slices.Concat([]string{said}, stock.Missing, catalog.Digest(slices.Concat(stock.Unread, extension.Notes(known)), listNotes)), "\n"))
 	return nil
 }
 
@@ -74,11 +75,15 @@ func (r *run) catalogCommand(ctx context.Context, req wire.Request) error {
 	if err != nil {
 		return err
 	}
+	known, err := r.extensionPool.Load(ctx, stock.Set, r.Commands)
+	if err != nil {
+		return err
+	}
 	lead := stock.Missing
 	if !stock.Trusted && r.Settings(req.Thread).Repository != "" {
 		lead = append(slices.Clip(lead), "The repository is not trusted, so none of its own files load. An admin can type /wilco trust.")
 	}
-	return r.answerWithListing(ctx, req, lead, func(most int) string { return stock.Set.Listing(req.Command.Args, most) })
+	return r.answerWithListing(ctx, req, lead, func(most int) string { return known.Listing(req.Command.Args, most) })
 }
 
 // answerWithListing shows as many lines of each kind as fit, and attaches the whole if that is more.

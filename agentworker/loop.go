@@ -55,7 +55,7 @@ func (r *run) loop(ctx context.Context) (due time.Time, err error) {
 		case !r.knowsCatalog:
 			err = r.learnCatalog(ctx)
 		case r.lostGuard() != "":
-			r.failUnguarded()
+			r.failUnguarded(r.lostGuard())
 		case r.slot == nil && r.hasWork():
 			err = r.getSlot(ctx)
 		case r.needsCopy():

@@ -90,8 +90,9 @@ func (p *Pool) load(ctx context.Context, set *catalog.Set, commands []string) (*
 			own.Source = e.Source
 			found.Agents = append(found.Agents, catalog.Entry{Path: e.Path, Agent: &own})
 		}
-		found.Notes, next.Extensions[i] = append(found.Notes, notesOn(e)...), e
+		next.Extensions[i] = e
 	}
+	found.Notes = Notes(&next)
 	return next.With(found), nil
 }
 
@@ -99,12 +100,15 @@ func strength(source catalog.Source) int {
 	return slices.Index([]catalog.Source{catalog.Folder, catalog.Operator, catalog.Repository}, source)
 }
 
-func notesOn(e catalog.Extension) (notes []catalog.Note) {
-	if e.Gives.Problem != "" {
-		notes = append(notes, catalog.Note{Path: e.Path, Text: e.Gives.Problem, Skipped: true})
-	}
-	for _, text := range e.Gives.Skipped {
-		notes = append(notes, catalog.Note{Path: e.Path, Text: text})
+// Notes says which extensions of a loaded set are broken, and what was left out of the others.
+func Notes(set *catalog.Set) (notes []catalog.Note) {
+	for _, e := range set.Extensions {
+		if e.Gives.Problem != "" {
+			notes = append(notes, catalog.Note{Path: e.Path, Text: e.Gives.Problem, Skipped: true})
+		}
+		for _, text := range e.Gives.Skipped {
+			notes = append(notes, catalog.Note{Path: e.Path, Text: text})
+		}
 	}
 	return notes
 }
