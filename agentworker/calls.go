@@ -41,6 +41,9 @@ func (r *run) advanceCalls(ctx context.Context) error {
 	if call, ok := p.tool.(tools.Unlisted); ok {
 		return r.listFiles(ctx, p, call)
 	}
+	if p.awaitsListing() {
+		return r.fetchListing(ctx, p)
+	}
 	if p.awaitsProposal() {
 		return r.propose(ctx, p)
 	}
@@ -109,7 +112,7 @@ func (r *run) runOwnTool(ctx context.Context, p *plan) error {
 		r.record(session.Event{Todos: &todos})
 		r.finishCall(p.index, tools.Result{Text: "The task list is updated."})
 	case *tools.ToolSearch:
-		r.finishCall(p.index, tool.Find(r.state.Prefix.Tools))
+		return r.searchTools(ctx, p, tool)
 	case *tools.AskUserQuestion:
 		r.askNextQuestion(p.index, tool)
 	case *tools.Delegate:

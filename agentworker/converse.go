@@ -94,7 +94,7 @@ func (r *run) prefixIn(thread wire.Thread, ref model.Ref) model.Prefix {
 	if schema := r.state.Schema(); schema != nil {
 		prefix.Tools = append(prefix.Tools, tools.StructuredSpec(schema))
 	}
-	prefix.Tools = tools.Offer(prefix.Tools)
+	prefix.Tools = tools.Offer(append(prefix.Tools, r.serverStubs(policy)...))
 	if agent := r.state.Agent; agent != nil {
 		prefix.Runtime = agent.Runtime
 		prefix.System = prompt.Own(agent.Prompt + r.preloadedSkills(agent))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker/dap"
 	"github.com/wilco/wilco/agentworker/hooks"
+	"github.com/wilco/wilco/agentworker/mcp"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
@@ -192,7 +193,7 @@ func (r *run) addDoubts(p *plan) {
 	if r.state.Wary && !p.decision.ReadOnly && isAction(p.tool) {
 		doubts = append(doubts, mayHaveRun)
 	}
-	if startsCodeProcess(p.gateCall()) || p.call.Name == bashTool {
+	if call, ok := p.tool.(*mcp.Call); startsCodeProcess(p.gateCall()) || p.call.Name == bashTool || ok && call.Server.IsLocal() {
 		doubts = append(doubts, r.Sandbox.Gaps()...)
 	}
 	if len(doubts) == 0 {
@@ -233,7 +234,7 @@ func (r *run) describe(p *plan) (err error) {
 		if p.preview, err = action.Preview(r.toolEnv(p)); err != nil {
 			return err
 		}
-		folder = r.state.Workspace.Source
+		folder = r.state.Workspace.Source + p.preview.Depends
 	}
 	upcoming, err := r.previewSchedule(p)
 	if err != nil {

@@ -3,7 +3,9 @@ package agentworker
 import (
 	"errors"
 	"fmt"
+	"strings"
 
+	"github.com/wilco/wilco/agentworker/mcp"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
@@ -24,13 +26,15 @@ func (r *run) conclude(p *plan, result tools.Result, failure error, paused bool)
 		result.IsError = true
 		result.Text += "\nStopped before it finished; what it had done by then stands."
 		r.finishCall(p.index, result)
-	case errors.As(failure, &notStarted):
+	case errors.As(failure, &notStarted), errors.As(failure, new(mcp.UnsentError)):
 		r.refuseCall(p.index, "Not run: "+failure.Error())
 	case paused:
 		r.postUnlessRun(wire.Notice{Problem: true, Text: fmt.Sprintf("An admin paused Wilco, so I killed \"%s\". What it had done by then stands, and I will ask before I run it again.", p.title)})
 		result.IsError = true
 		result.Text += "\nKilled because an admin paused Wilco; what it had done by then stands. A repeat needs approval."
 		r.recordResult(session.Finished{Call: p.index, Unknown: callKey(p.call)}, result)
+	case errors.As(failure, new(mcp.LostError)):
+		r.markUnknown(p.index, r.Redact.String(failure.Error()))
 	default:
 		r.Log.Error("a call was cut off", "session", r.hold.Session, "tool", p.call.Name, "error", failure)
 		r.closeBox() // the next command gets a new one
@@ -50,7 +54,7 @@ func (r *run) markUnknownOutcomes() {
 	}
 }
 
-func (r *run) markUnknown(index int) {
+func (r *run) markUnknown(index int, details ...string) {
 	t := r.state.Turn
 	call := t.Calls[index]
 	if !isHookRound(call) { // whose watcher says what follows from it
@@ -62,7 +66,7 @@ func (r *run) markUnknown(index int) {
 	}
 	r.recordResult(session.Finished{Call: index, Unknown: callKey(call)}, tools.Result{
 		IsError: true,
-		Text:    "The outcome is unknown: the call was interrupted, and may have run fully, partly or not at all. Check before repeating it; a repeat needs approval.",
+		Text:    strings.Join(append([]string{"The outcome is unknown: the call was interrupted, and may have run fully, partly or not at all. Check before repeating it; a repeat needs approval."}, details...), "\n"),
 	})
 }
 

@@ -33,6 +33,7 @@ func (r *run) toolsets() []toolset {
 		extensionTools{r},
 		skillTools{r},
 		codeTools{r},
+		mcpTools{r},
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/wilco/wilco/agentworker/extension"
 	"github.com/wilco/wilco/agentworker/github"
 	"github.com/wilco/wilco/agentworker/library"
+	"github.com/wilco/wilco/agentworker/mcp"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/resident"
 	"github.com/wilco/wilco/agentworker/sandbox"
@@ -105,6 +106,7 @@ type Worker struct {
 	ledger        *usage.Ledger
 	residents     *resident.Pool
 	extensionPool extension.Pool
+	servers       *mcp.Hub
 
 	shelf *library.Shelf
 }
@@ -125,6 +127,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	w.residents = resident.NewPool(w.Workspaces, w.Sandbox)
 	defer w.residents.Close()
 	defer w.extensionPool.Close()
+	w.servers = &mcp.Hub{Residents: w.residents, Redact: w.Redact, Dial: w.Sandbox.DialContext}
 	w.slots, w.commandSlots = newSlots(w.MaxTurns), newSlots(w.MaxTurns)
 	metrics.Gauge("session_slots", "Turns that this worker has room for.", func() float64 { return float64(w.MaxTurns) })
 	metrics.Gauge("sessions_running", "Turns that this worker is running.", func() float64 { return float64(w.slots.inUse()) })
@@ -198,6 +201,7 @@ type run struct {
 	// known is the catalog as of the latest step. It is set whenever a turn does any work.
 	known        *catalog.Set
 	knowsCatalog bool
+	listed       listings
 
 	closing session.Closing // how a child's turn is ending, where the log cannot tell
 

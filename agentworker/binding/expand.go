@@ -27,6 +27,12 @@ func (g *Grant) Word(text string) (word string, unset []string) {
 	return out.String() + sandbox.Quote(literal.String()), unset
 }
 
+// NamesFile reports whether text uses a secret file, for which Expand and Word differ.
+func (g *Grant) NamesFile(text string) (names bool) {
+	g.scan(text, func(string) {}, func(string) { names = true })
+	return names
+}
+
 // Exec is sandbox.Exec with each word expanded.
 func (g *Grant) Exec(program string, args ...string) (script string, unset []string) {
 	words := []string{"exec", "--"}

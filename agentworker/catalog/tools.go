@@ -22,7 +22,7 @@ var toolNames = func() map[string]string {
 	for line := range strings.SplitSeq(`Read NotebookRead,Write,Edit MultiEdit,Glob find ls,Grep,Bash,PostFile,PullRequest,NotebookEdit,
 		WebFetch fetch_content,WebSearch,TodoWrite,AskUserQuestion,ToolSearch,Skill,Workflow,lsp_diagnostics LSP,dap,
 		Agent Task subagent explore,TaskOutput BashOutput,TaskStop KillShell KillBash,SendMessage,ask_master,
-		PlanWrite,PlanTask,Memory,debug_print`, ",") {
+		PlanWrite,PlanTask,Memory,ListMcpResourcesTool,ReadMcpResourceTool,debug_print`, ",") {
 		spellings := strings.Fields(line)
 		for _, spelling := range spellings {
 			names[fold(spelling)] = spellings[0]

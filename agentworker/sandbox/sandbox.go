@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -154,6 +155,11 @@ func (h *Host) Gaps() []string { return slices.Clone(h.gaps) }
 
 // Confines reports whether commands are kept from the host's files and from tracing its processes.
 func (h *Host) Confines() bool { return h.spec.Tier != supervisor.Unconfined }
+
+// DialContext reaches public addresses, and the private ones in Options.PrivateHosts.
+func (h *Host) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	return h.guard.DialContext(ctx, network, address)
+}
 
 func findShell(path []string) (string, error) {
 	for _, dir := range path {

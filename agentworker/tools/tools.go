@@ -43,6 +43,8 @@ type Action interface {
 type Preview struct {
 	Body     string
 	Language string // bash, diff or json
+	// Depends sums up what else an approval rests on. If it changes, the call asks again.
+	Depends string
 }
 
 // Result is what came of an action.

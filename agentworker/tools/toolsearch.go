@@ -89,11 +89,16 @@ func (s *ToolSearch) check() (Call, error) { return s, checkText("query", s.Quer
 // Title shows the query.
 func (s *ToolSearch) Title() string { return SearchName + " " + oneLine(s.Query) }
 
+// Words gives the query's names and keywords, in lower case.
+func (s *ToolSearch) Words() []string {
+	query := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(s.Query)), "select:")
+	return strings.FieldsFunc(query, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,+*"'`, r) })
+}
+
 // Find answers from an epoch's tools. A query that is only names, with or
 // without "select:" before them, gets exactly those.
 func (s *ToolSearch) Find(offered []model.Tool) Result {
-	query, selects := strings.CutPrefix(strings.ToLower(strings.TrimSpace(s.Query)), "select:")
-	words := strings.FieldsFunc(query, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,+"'`, r) })
+	words, selects := s.Words(), strings.HasPrefix(strings.ToLower(strings.TrimSpace(s.Query)), "select:")
 	named := slices.DeleteFunc(slices.Clone(offered), func(t model.Tool) bool { return !slices.Contains(words, strings.ToLower(t.Name)) })
 	found := named
 	if len(named) == 0 || !selects && len(named) < len(words) {
