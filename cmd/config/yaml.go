@@ -71,6 +71,8 @@ func lineOf(node ast.Node) int { return node.GetToken().Position.Line }
 func (s source) check(node ast.Node, want reflect.Type, path string) error {
 	if want.Kind() == reflect.Pointer {
 		want = want.Elem()
+	} else if want.Kind() == reflect.Interface { // it is passed on to another program
+		return nil
 	}
 	switch node := node.(type) {
 	case *ast.AnchorNode:
