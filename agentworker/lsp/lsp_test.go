@@ -91,7 +91,7 @@ func TestOnlyAFinishedAnswerCounts(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 				defer cancel()
 				b.err = client.check(ctx, b.files)
-				if got, complete := describe([]*batch{b}, nil); got != c.want || complete == strings.HasPrefix(got, "Not checked") {
+				if got, complete := describe([]*batch{b}, nil); !strings.HasPrefix(got, c.want) || complete == strings.HasPrefix(got, "Not checked") {
 					t.Errorf("got %q (complete: %v), want %q", got, complete, c.want)
 				}
 			})

@@ -23,7 +23,7 @@ func describe(batches []*batch, notes []string) (text string, complete bool) {
 			lines = append(lines, found...)
 			switch {
 			case f.problem != nil:
-				notes, complete = append(notes, fmt.Sprintf("Not checked by %s: %s: %v", b.server.Name, f.rel, f.problem)), false
+				notes, complete = append(notes, fmt.Sprintf("Not checked by %s: %s: %v. It may be left out of the build, or the project's settings may be broken; the compiler will say.", b.server.Name, f.rel, f.problem)), false
 			case !f.checked:
 				unchecked, complete = append(unchecked, f.rel), false
 			case f.unsure:

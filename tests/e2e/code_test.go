@@ -43,14 +43,19 @@ func (w *world) mustExchange(part string, exchanges []exchange) {
 	}
 }
 
-// awaitRequests allows for a compiler with a cold cache on a busy machine.
-func (w *world) awaitRequests(part string, count int) {
+// awaitThat allows for a compiler with a cold cache on a busy machine.
+func (w *world) awaitThat(what string, holds func() bool) {
 	w.t.Helper()
-	for deadline := time.Now().Add(5 * time.Minute); len(w.requestsOf(part)) < count; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(5 * time.Minute); !holds(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			w.t.Fatalf("%s made %d of %d requests", part, len(w.requestsOf(part)), count)
+			w.t.Fatalf("waited in vain until %s", what)
 		}
 	}
+}
+
+func (w *world) awaitRequests(part string, count int) {
+	w.t.Helper()
+	w.awaitThat(fmt.Sprint(part, " made request ", count), func() bool { return len(w.requestsOf(part)) >= count })
 }
 
 // workingIn lists the processes of a program whose working folder is dir.
@@ -191,13 +196,14 @@ func TestDebuggerStepsThroughAProgram(t *testing.T) {
 		do("launch", atLoop, `Stopped \(breakpoint\)`), // and is left running
 	}
 	later := []exchange{do("launch", atLoop, `Stopped \(breakpoint\)`), {bash("touch asks"), ""}, do("step_over", "", "it is lost")}
+	runaway := []fakemodel.Reply{calls(bash(`sed -i 's/total < 0/total > 0/' main.go`)), calls(do("launch", `,'program':'.','timeout':600000`, "").call)}
 	planning := []exchange{do("launch", atLoop, `^Denied: Plan mode`)}
 	peers := harness.FindPeers(t)
 	w := usual.start(t, setup{
 		env: []string{peers.Path()},
 		script: cast{
 			"boss": oneByOne(own, "Done."), "sleuth": oneByOne(sleuth, "Found."), "rival": {calls(do("stack", "", "").call)},
-			"later": oneByOne(later, "Lost."), "planner": oneByOne(planning, "Refused."),
+			"runaway": runaway, "later": oneByOne(later, "Lost."), "planner": oneByOne(planning, "Refused."),
 		}.play,
 		config: peers.Config() + `mode: code-only
 permissions: {allow: ["Bash(sed *)", "Bash(mkdir *)", "Bash(go run ./bad)"], observe: ["Bash(go run .)"], deny: ["Bash(go run . wipe *)"]}
@@ -228,6 +234,11 @@ permissions: {allow: ["Bash(sed *)", "Bash(mkdir *)", "Bash(go run ./bad)"], obs
 	w.Press(approver, card, "Approve")
 	w.Wait(thread, chat.Text("Lost."))
 	w.mustExchange("later", later)
+
+	w.MentionIn(user, thread, "as runaway")
+	w.awaitThat("the program runs", func() bool { return len(workingIn(dir, "debug-")) > 0 })
+	w.MentionIn(user, thread, "/stop")
+	w.awaitThat("the stop leaves no process", func() bool { return len(workingIn(dir, "")) == 0 })
 
 	w.MentionIn(admin, thread, "/mode plan")
 	w.MentionIn(user, thread, "as planner")
