@@ -15,7 +15,7 @@ import (
 	"github.com/wilco/wilco/tests/harness"
 )
 
-func writes(name, content string) fakemodel.Call {
+func writesFile(name, content string) fakemodel.Call {
 	return fakemodel.Call{Name: "Write", Input: fmt.Sprintf(`{"file_path":%q,"content":%q}`, name, content)}
 }
 
@@ -79,7 +79,7 @@ func TestDiagnosticsFollowTheFiles(t *testing.T) {
 	exchanges := []exchange{
 		check("", "^No source file has changed"),
 		{bash(`printf 'module m\ngo 1.22\n' > go.mod; echo gen.go > .gitignore; echo 'package m; const N = 1' > gen.go`), ""},
-		{writes("a.go", "package m\n\nvar A int = \"x\"\n"), ""},
+		{writesFile("a.go", "package m\n\nvar A int = \"x\"\n"), ""},
 		{use("lsp_diagnostics", `{'timeout':1}`), `\nNot checked by gopls: a.go: it did not finish within 1ms`},
 		check("", `^a.go:3:13: error: cannot use "x".*no language server takes them: .gitignore, go.mod`),
 		{bash(`sed -i 's/"x"/N/' a.go`), ""},
@@ -167,7 +167,7 @@ func TestDebuggerStepsThroughAProgram(t *testing.T) {
 	}
 	const atLoop = `,'program':'.','breakpoints':[{'file':'main.go','line':12,'condition':'i == 3'},{'file':'main.go','line':2}]`
 	own := []exchange{
-		{writes("go.mod", "module m\ngo 1.22\n"), ""}, {writes("main.go", debugged), ""},
+		{writesFile("go.mod", "module m\ngo 1.22\n"), ""}, {writes("main.go", debugged), ""},
 		do("stack", "", "only for an agent whose file lists it"),
 		{use("Agent", `{'subagent_type':'debugger','description':'debug','prompt':'as sleuth'}`), "Found."},
 	}
