@@ -167,7 +167,7 @@ func TestDebuggerStepsThroughAProgram(t *testing.T) {
 	}
 	const atLoop = `,'program':'.','breakpoints':[{'file':'main.go','line':12,'condition':'i == 3'},{'file':'main.go','line':2}]`
 	own := []exchange{
-		{writesFile("go.mod", "module m\ngo 1.22\n"), ""}, {writes("main.go", debugged), ""},
+		{writesFile("go.mod", "module m\ngo 1.22\n"), ""}, {writesFile("main.go", debugged), ""},
 		do("stack", "", "only for an agent whose file lists it"),
 		{use("Agent", `{'subagent_type':'debugger','description':'debug','prompt':'as sleuth'}`), "Found."},
 	}
