@@ -66,9 +66,7 @@ func (in Installer) acquire(ctx context.Context, from Source, name string) (p Pa
 		return p, found, fmt.Errorf("the plugin cannot be installed: %w", err)
 	}
 	p.Plugin = Plugin{Name: found.Plugins[0].Name, Source: from, Commit: t.Commit, Bundle: p.Files.Ref(), By: in.By}
-	if entry == nil && name != "" && !strings.EqualFold(name, p.Name) {
-		return p, found, fmt.Errorf("the plugin there is named %s, not %.70q; add it without a name", p.Name, name)
-	} else if p.Name != label {
+	if p.Name != label {
 		found, err = readPlugin(dir, p.Name)
 	}
 	return p, found, cmp.Or(err, checkName(p.Name))

@@ -43,13 +43,12 @@ func section(title string, items []string, most int) string {
 // needs gives each binding's key, with the variables and hosts that its files name.
 func needs(found catalog.Found) (lines []string) {
 	wanted := map[string][]string{}
-	note := func(g *binding.Grant, options map[string]string, address string, texts ...string) {
+	note := func(g *binding.Grant, address string, texts ...string) {
 		names := wanted[g.Key]
 		for _, text := range append(texts, address) {
 			_, unset := g.Expand(text)
 			names = append(names, slices.DeleteFunc(unset, func(name string) bool {
-				_, hasDefault := options[name]
-				return hasDefault || slices.Contains([]string{binding.ProjectDir, binding.PluginData, binding.PluginRoot}, name)
+				return slices.Contains([]string{binding.ProjectDir, binding.PluginData, binding.PluginRoot}, name)
 			})...)
 		}
 		if parsed, err := url.Parse(address); err == nil && parsed.Host != "" {
@@ -59,12 +58,12 @@ func needs(found catalog.Found) (lines []string) {
 	}
 	for _, s := range found.Servers {
 		texts := slices.Concat([]string{s.Command}, s.Args, slices.Collect(maps.Values(s.Env)), slices.Collect(maps.Values(s.Headers)))
-		note(binding.Place{}.Grant(s.Origin, "mcp", s.Name), nil, s.URL, texts...)
+		note(binding.Place{}.Grant(s.Origin, "mcp", s.Name), s.URL, texts...)
 	}
-	for _, h := range found.Hooks { // whose scripts may name variables of their own
+	for _, h := range found.Hooks { // whose scripts may use variables that nothing here names
 		g := binding.Place{}.Grant(h.Origin, "hooks", h.Plugin)
-		note(g, h.Options, h.URL, h.Args...)
 		wanted[g.Key] = append(wanted[g.Key], h.AllowedEnv...)
+		note(g, h.URL, h.Args...)
 	}
 	for _, key := range slices.Sorted(maps.Keys(wanted)) {
 		if names := slices.Compact(slices.Sorted(slices.Values(wanted[key]))); len(names) > 0 {

@@ -35,6 +35,8 @@ func (in Installer) Add(ctx context.Context, wish Wish) error {
 	p, found, err := in.acquire(ctx, from, name)
 	if err != nil {
 		return err
+	} else if p.Source.Entry == "" && name != "" && !strings.EqualFold(name, p.Name) {
+		return fmt.Errorf("the plugin there is named %s, not %.70q; add it without a name", p.Name, name)
 	}
 	return in.install(ctx, "Installed", p, found)
 }

@@ -27,6 +27,8 @@ const (
 	// coverFile is a bundle's last file, and holds its cover.
 	coverFile   = ".wilco-bundle.json"
 	coverFormat = 1
+
+	settingsFile = ".claude/settings.json"
 )
 
 var errTooLarge = fmt.Errorf("it is over %d MiB, %d files or %d folders deep", maxBundleBytes>>20, maxBundleFiles, maxBundleDepth)
@@ -67,11 +69,17 @@ type packer struct {
 }
 
 func (p *packer) pack() (Bundle, error) {
-	p.tar, p.cover.Format = tar.NewWriter(&p.out), coverFormat
+	p.cover.Format = coverFormat
+	return p.packWith(func() ([]byte, error) { return json.Marshal(p.cover) })
+}
+
+// packWith asks for the cover's text last, when all notes are in.
+func (p *packer) packWith(cover func() ([]byte, error)) (Bundle, error) {
+	p.tar = tar.NewWriter(&p.out)
 	if err := p.folder(".", nil); err != nil {
 		return nil, err
 	}
-	text, err := json.Marshal(p.cover)
+	text, err := cover()
 	if err == nil {
 		err = p.add(coverFile, text, 0)
 	}
@@ -143,6 +151,10 @@ func (p *packer) unreadable(name string, err error) error {
 	}
 	if p.lenient {
 		p.note(name, err.Error())
+		// A repository's hooks and rules outlast a folder that is too large.
+		if _, err := fs.Stat(p.fsys, settingsFile); err == nil && name == path.Dir(settingsFile) {
+			return p.visit(settingsFile, nil)
+		}
 		return nil
 	}
 	if info, missing := fs.Lstat(p.fsys, name); missing == nil && info.Mode().Type() == fs.ModeSymlink {

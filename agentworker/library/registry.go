@@ -55,7 +55,7 @@ func (l Library) Install(ctx context.Context, p Package) (err error) {
 		return err
 	}
 	p.At = time.Now().UTC()
-	change := fmt.Sprintf("install %s from %s, commit %q, sha256 %s", p.Name, p.Source, p.Commit, p.Bundle.Digest)
+	change := fmt.Sprintf("install %s from %s, commit %q, sha256 %s, as %s", p.Name, p.Source, p.Commit, p.Bundle.Digest, p.By)
 	return l.change(ctx, change, func(r *Record) error {
 		switch i := indexOf(r.Plugins, p.Name); {
 		case i >= 0 && !r.Plugins[i].Source.samePlace(p.Source):

@@ -207,7 +207,7 @@ func (c cover) notes(label string) []catalog.Note {
 
 // AllowRules gives a repository's. It gives none of settings that cannot be read, which stop a workspace anyway.
 func AllowRules(base fs.FS) []string {
-	text, _ := fs.ReadFile(base, ".claude/settings.json")
+	text, _ := fs.ReadFile(base, settingsFile)
 	rules, _, _ := gate.RulesFromSettings(text)
 	return rules.Allow
 }

@@ -105,13 +105,9 @@ func discard(dir string) error {
 
 // holds reports whether a folder has exactly a bundle's files.
 func holds(dir string, ref Ref) bool {
-	c, err := readCover(dir)
-	if err != nil {
-		return false
-	}
-	p := packer{fsys: os.DirFS(dir), cover: c}
+	p := packer{fsys: os.DirFS(dir)}
 	p.out.Grow(min(ref.Size, maxBundleBytes))
-	again, err := p.pack()
+	again, err := p.packWith(func() ([]byte, error) { return fs.ReadFile(p.fsys, coverFile) })
 	return err == nil && again.Ref() == ref
 }
 
