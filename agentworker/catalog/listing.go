@@ -106,6 +106,11 @@ func (f Found) rows() (others, main []row) {
 	for _, s := range f.Skills {
 		main = append(main, row{s.kind(), s.Name, s.Path, s.describeTools()})
 	}
+	for _, e := range f.Extensions {
+		for _, c := range e.Gives.Commands {
+			main = append(main, row{"command", c.Name, e.Path, c.Description})
+		}
+	}
 	slices.SortStableFunc(main, func(a, b row) int { return cmp.Compare(a.kind, b.kind) })
 	return others, main
 }
