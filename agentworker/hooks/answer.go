@@ -48,7 +48,10 @@ type printed struct {
 	SystemMessage string `json:"systemMessage"`
 	Decision      string `json:"decision"`
 	Reason        string `json:"reason"`
-	Specific      struct {
+	// Guards often leave these outside hookSpecificOutput, and mean them all the same.
+	Permission       string `json:"permissionDecision"`
+	PermissionReason string `json:"permissionDecisionReason"`
+	Specific         struct {
 		Context    string          `json:"additionalContext"`
 		Permission string          `json:"permissionDecision"`
 		Reason     string          `json:"permissionDecisionReason"`
@@ -113,13 +116,20 @@ func (e ending) read(event string) (a Answer) {
 
 func (a *Answer) readPermission(out *printed, blocks bool, stderr string) {
 	a.takeInput(out.Specific.Input)
-	switch decision := cmp.Or(word(out.Specific.Permission), word(out.Decision)); {
-	case blocks, decision == "deny", decision == "block":
-		a.Block = reason(out.Specific.Reason, out.Reason, stderr)
-	case decision == "ask", decision == "defer":
-		a.Ask = reason(out.Specific.Reason, out.Reason)
-	case decision != "" && decision != "allow" && decision != "approve":
-		a.Failure = fmt.Sprintf("its decision, %q, is not allow, ask or deny.", decision)
+	why := cmp.Or(out.Specific.Reason, out.PermissionReason, out.Reason)
+	for _, decision := range []string{out.Specific.Permission, out.Permission, out.Decision} {
+		switch word(decision) {
+		case "deny", "block":
+			blocks = true
+		case "ask", "defer":
+			a.Ask = reason(why)
+		case "", "allow", "approve":
+		default:
+			a.Failure = fmt.Sprintf("its decision, %q, is not allow, ask or deny.", decision)
+		}
+	}
+	if blocks {
+		a.Block = reason(why, stderr)
 	}
 }
 

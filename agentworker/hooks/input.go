@@ -96,6 +96,10 @@ func readFields(tool string, input json.RawMessage) fields {
 		if i >= 0 {
 			key = known[i]
 		}
+		var text string
+		if bytes.Contains(value, []byte(`\u`)) && value[0] == '"' && json.Unmarshal(value, &text) == nil {
+			value = encode(text) // a guard that greps must find what a log or a model has escaped
+		}
 		if err == nil && (i < 0 || string(value) != "null") {
 			read[key] = value
 		}

@@ -57,12 +57,15 @@ func (p *pinner) rewrite(command string) (string, error) {
 				moveTo = n.Args[len(n.Args)-1]
 			} else if script, inline := p.scriptOf(n.Args); !inline {
 				scripts[script] = true
-			} else if inner, err := new(*p).rewrite(p.text(script)); err == nil && inner != p.text(script) {
-				settled[script] = sandbox.Quote(inner)
+			} else {
+				text := strings.ReplaceAll(p.text(script), home, "$HOME")
+				if inner, err := new(*p).rewrite(text); err == nil && inner != text {
+					settled[script] = sandbox.Quote(inner)
+				}
 			}
 		case *syntax.Word:
 			place := p.place(p.text(n))
-			if kept := p.keptCopy(place, scripts[n]); kept != "" {
+			if kept := p.keptCopy(place, scripts[n]); kept != "" && settled[n] == "" {
 				settled[n] = sandbox.Quote(kept)
 			}
 			if n == moveTo {
