@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +31,11 @@ var (
 // Runs reports whether Wilco has the hook's event and type.
 func (h Hook) Runs() bool {
 	return slices.Contains(runEvents, h.Event) && (h.Type == "command" || h.Type == "http")
+}
+
+// IsScriptName reports whether a file that a hook names is a script, by its ending.
+func IsScriptName(name string) bool {
+	return slices.Contains(strings.Fields(".sh .bash .zsh .py .js .mjs .cjs .ts .mts .rb .pl .php .ps1"), path.Ext(name))
 }
 
 // eventNamed gives an event's own spelling, or else nothing.

@@ -100,7 +100,7 @@ func (p *pinner) scriptOf(words []*syntax.Word) (script *syntax.Word, inline boo
 		case i > 0 && (strings.HasPrefix(text, "-") || strings.Contains(text, "=") || text == "run" || strings.Trim(text, "0123456789.sm") == ""):
 		case strings.HasPrefix(text, "@"): // a package
 			return nil, false
-		case strings.Contains(text, "/"), isScriptName(text), among(program, shells):
+		case strings.Contains(text, "/"), catalog.IsScriptName(text), among(program, shells):
 			return word, false
 		default:
 			return nil, false
@@ -117,10 +117,6 @@ const (
 )
 
 func among(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
-
-func isScriptName(name string) bool {
-	return among(path.Ext(name), ".sh .bash .zsh .py .js .mjs .cjs .ts .mts .rb .pl .php .ps1")
-}
 
 // text gives a word's value, or nothing if only running the command would tell.
 func (p *pinner) text(word *syntax.Word) string {
@@ -190,7 +186,7 @@ func (p *pinner) keptCopy(place string, isScript bool) string {
 	}
 	folders := strings.Split(rel, "/")
 	mustBeKept := isScript && inWorkspace && p.Source == catalog.Repository && !slices.ContainsFunc(folders, func(dir string) bool { return among(dir, installed) })
-	if !mustBeKept && (folders[0] != ".claude" || !isScript && !isScriptName(rel) && !strings.HasPrefix(rel+"/", ".claude/hooks/")) {
+	if !mustBeKept && (folders[0] != ".claude" || !isScript && !catalog.IsScriptName(rel) && !strings.HasPrefix(rel+"/", ".claude/hooks/")) {
 		return ""
 	}
 	// Root holds .claude, or is that folder under any name, or is a folder inside it.

@@ -130,6 +130,7 @@ func packBaseFiles(dir string) ([]byte, error) {
 				strings.Join(baseFolders, ", "), maxBaseFiles, maxBaseBytes>>20, maxBaseDepth))
 		}
 	}
+	p.hookScripts()
 	return p.archive()
 }
 

@@ -2,17 +2,22 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/wilco/wilco/tests/chat"
 	"github.com/wilco/wilco/tests/fakemodel"
+	"github.com/wilco/wilco/tests/harness"
 )
 
 // hooksFolder makes a folder whose .claude has the given events and scripts. Each script finds its input in $in.
@@ -211,4 +216,84 @@ bindings: {hooks: {secrets: [TOKEN], env: {REGION: north}, hosts: [%q]}}`, folde
 	w.waitForFile("made")
 	w.mustHaveRun(1)
 	w.mustFind(0, chat.Text("outcome is unknown"))
+}
+
+func TestARepositorysHooksRunAsCommittedAndOnlyWhileItIsTrusted(t *testing.T) {
+	entry := func(word, command string) string {
+		return fmt.Sprintf(`{"type":"command","if":"Bash(echo %s)","command":%q}`, word, command)
+	}
+	repo := hooksFolder(t, `"PreToolUse":[{"hooks":[`+strings.Join([]string{
+		entry("one", `"$CLAUDE_PROJECT_DIR"/.claude/hooks/guard`), entry("two", "bash scripts/guard.sh"), entry("three", ".claude/hooks/absent"),
+	}, ",")+`]}]`, map[string]string{"guard": `echo "First guard." >&2; exit 2`}, "scripts/guard.sh", `echo "Second guard." >&2; exit 2`)
+	commitAgents(t, repo)
+	w := usual.start(t, setup{config: "workspace: " + repo})
+	thread := w.Mention(user, "/run echo one")
+	w.Wait(thread, chat.Text("Done"))
+	w.mustFind(0, chat.Text("First guard."))
+	w.MentionIn(admin, thread, "/trust")
+	w.settle(thread)
+	for _, name := range []string{"work/.claude/hooks/guard", "work/scripts/guard.sh"} {
+		w.overwrite(name, "exit 0")
+	}
+	if err := os.WriteFile(filepath.Join(filepath.Dir(w.waitForFile("work/.claude/hooks/guard")), "absent"), []byte("exit 0"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	for _, word := range []string{"one", "two", "three"} {
+		w.MentionIn(user, thread, "/run echo "+word)
+	}
+	w.Wait(thread, chat.Text("First guard."))
+	w.Wait(thread, chat.Text("Second guard."))
+	w.Wait(thread, chat.Button("Approve"), chat.Text("working copy is never run"))
+}
+
+// BenchmarkHooks gives the median time from one model request to the next, with a call between them.
+func BenchmarkHooks(b *testing.B) {
+	const steps = 40
+	large := `{"file_path":"f%d","content":"` + strings.Repeat(`a line\n`, 150_000) + `"}`
+	for _, c := range []struct{ name, matcher, input string }{
+		{"none", "", `{"file_path":"f%d","content":"x"}`},
+		{"unmatched", "^mcp__.*", `{"file_path":"f%d","content":"x"}`},
+		{"matched", "Write", `{"file_path":"f%d","content":"x"}`},
+		{"large/none", "", large},
+		{"large/matched", "Write", large},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			config := "mode: auto\npeople: {users: [\"slack:*\"]}\n"
+			if c.matcher != "" {
+				dir, settings := b.TempDir(), fmt.Sprintf(`{"hooks":{"PreToolUse":[{"matcher":%q,"hooks":[{"command":"cat >/dev/null"}]}]}}`, c.matcher)
+				if err := errors.Join(os.Mkdir(dir+"/.claude", 0o755), os.WriteFile(dir+"/.claude/settings.json", []byte(settings), 0o644)); err != nil {
+					b.Fatal(err)
+				}
+				config += "catalog: [" + dir + "]"
+			}
+			perTurn := steps
+			if c.input == large { // or the history would be compacted
+				perTurn = 1
+			}
+			var mu sync.Mutex
+			var replied time.Time
+			var took []time.Duration
+			server := fakemodel.Start(b, func(req fakemodel.Request) fakemodel.Reply {
+				mu.Lock()
+				defer mu.Unlock()
+				step := len(req.Results())
+				if step > 0 {
+					took = append(took, time.Since(replied))
+				}
+				if replied = time.Now(); step == perTurn {
+					return text("Finished.")
+				}
+				return calls(fakemodel.Call{Name: "Write", Input: fmt.Sprintf(c.input, step)})
+			})
+			platform := chat.On(b, usual.platform(b))
+			platform.Connect(harness.Start(b, harness.Options{Config: config, Env: append(platform.Env(), server.Env(fakemodel.Anthropic)...)}).BaseURL())
+			for b.Loop() {
+				platform.Wait(platform.Mention(user, "go"), chat.Text("Finished."))
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			slices.Sort(took)
+			b.ReportMetric(took[len(took)/2].Seconds()*1000, "ms/step")
+		})
+	}
 }
