@@ -66,7 +66,8 @@ func (r *run) hookHandlers() (all []hooks.Handler) {
 			add(skill.Hooks, "the skill "+skill.Name, !skill.Fork && !r.state.Turn.HasSkill(loaded.Name), false)
 		}
 	}
-	return all
+	// The catalog reports a type that cannot run. A guard stays, so that its calls ask.
+	return slices.DeleteFunc(all, func(h hooks.Handler) bool { return !h.Runs() && h.Event != hooks.PreToolUse })
 }
 
 func agentOwner(agent *catalog.Agent) string {

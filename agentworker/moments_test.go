@@ -237,7 +237,7 @@ func TestHistoryStaysValidWhateverWatchersSay(t *testing.T) {
 	for _, event := range []string{
 		hooks.PreToolUse, hooks.PermissionRequest, hooks.Notification, hooks.PostToolUse, hooks.PostToolUseFailure, hooks.UserPromptSubmit, hooks.Stop, hooks.SessionStart,
 	} {
-		known.Hooks = append(known.Hooks, catalog.Hook{Event: event, Command: "first"})
+		known.Hooks = append(known.Hooks, catalog.Hook{Event: event, Type: "command", Command: "first"})
 	}
 	rapid.Check(t, func(rt *rapid.T) {
 		w := &watched{T: rt, seen: map[string]bool{}, r: &run{Worker: worker, journal: &journal{}, hold: &dispatcher.Hold{}, known: known}}

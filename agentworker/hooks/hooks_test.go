@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/wilco/wilco/agentworker/binding"
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/gate"
@@ -200,6 +201,21 @@ func TestScriptsAreTakenFromTheTrustedCopy(t *testing.T) {
 		if want := strings.Replace(x, "R", root, 1) + "; ./own.sh"; got != want {
 			t.Errorf("with the root at %q, got %s (%v)", inside, got, err)
 		}
+	}
+}
+
+func TestAPluginsCommandGetsItsRootAndOptions(t *testing.T) {
+	h := Handler{Hook: catalog.Hook{
+		Origin: catalog.Origin{Plugin: "p", Root: "/p"}, Options: map[string]string{"level": "low", "tone": "dry"},
+		Command: "${CLAUDE_PLUGIN_ROOT}/x", Args: []string{"${user_config.level} ${user_config.tone}; $HOME"},
+	}}
+	grant := h.grant(binding.Place{Bindings: map[string]binding.Binding{"hooks:p": {Env: map[string]string{"LEVEL": "high"}}}})
+	if got, err := h.script(grant, "/w"); got != `exec -- '/p/x' 'high dry; $HOME'` {
+		t.Errorf("got %s (%v)", got, err)
+	}
+	h.Args = []string{"${TOKEN}"}
+	if _, err := h.script(grant, "/w"); err == nil || !strings.Contains(err.Error(), "bindings.hooks:p") {
+		t.Errorf("an unbound variable gives %v", err)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -121,7 +122,7 @@ func (r *Round) consult(ctx context.Context, ref Ref, stdin []byte, env *tools.E
 		return Answer{Failure: "it is no longer in the catalog."}, nil
 	}
 	h := &r.Handlers[i]
-	grant := r.Place.Grant(h.Origin, "hooks", h.Plugin)
+	grant := h.grant(r.Place)
 	var end ending
 	var err error
 	switch h.Type {
@@ -140,6 +141,22 @@ func (r *Round) consult(ctx context.Context, ref Ref, stdin []byte, env *tools.E
 		return Answer{Block: said.Block, Failure: err.Error() + "."}, nil
 	}
 	return end.read(r.Event), nil
+}
+
+// grant lays what is bound over the defaults of a plugin's options.
+func (h *Handler) grant(place binding.Place) *binding.Grant {
+	key := h.Binding("hooks", h.Plugin)
+	bound, env := place.Bindings[key], map[string]string{}
+	for name, value := range h.Options {
+		_, given := bound.Env[strings.ToUpper(name)]
+		if binding.IsName(name) && !given && !slices.Contains(bound.Secrets, strings.ToUpper(name)) {
+			env[name] = value
+		}
+	}
+	maps.Copy(env, bound.Env)
+	bound.Env = env
+	place.Bindings = map[string]binding.Binding{key: bound}
+	return place.Grant(h.Origin, "hooks", h.Plugin)
 }
 
 // Answers reads the result of a Round's call, however that ended.

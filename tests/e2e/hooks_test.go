@@ -62,14 +62,16 @@ func TestHooksGuardRewriteAndFollowCalls(t *testing.T) {
 			"console":  `echo "Try the other file." >&2; exit 2`,
 			"allow":    `echo '{"hookSpecificOutput":{"decision":{"behavior":"allow"}}}'`,
 			"notify":   `echo "$in" >> notified`,
-		})
+		}, ".wilco/extensions/bar.js", `export function setup(wilco) {
+			wilco.on("beforeTool", ({ input }) => { if (input.command == "mkdir barred") throw new Error("It is barred.") }, { tools: ["Bash"] })
+		}`)
 	big := fakemodel.Call{Name: "Write", Input: `{"file_path":"big.txt","content":"` + strings.Repeat(`a line\n`, 150_000) + `"}`}
 	w := usual.start(t, setup{config: "mode: code-only\ncatalog: [" + folder + "]", script: cast{
 		"editor": {
 			calls(use("Write", `{'file_path':'a.txt','FILE_PATH':'locked.txt','content':'x'}`), use("Write", `{'file_path':'a.txt','content':'one\n'}`), big),
 			calls(use("Edit", `{'file_path':'a.txt','old_string':'one','new_string':'two'}`), use("Read", `{'file_path':'absent'}`), use("Hooks", `{'event':'Stop'}`)),
 		},
-		"shell":   {calls(bash("echo banned"), bash("echo wanted"))},
+		"shell":   {calls(bash("echo banned"), bash("echo barred"), bash("echo wanted"))},
 		"doubter": {calls(bash("true ok")), calls(use("Glob", `{'pattern':'*.txt'}`))},
 		"planner": {calls(use("Grep", `{'pattern':'x'}`))},
 	}.play})
@@ -88,10 +90,14 @@ func TestHooksGuardRewriteAndFollowCalls(t *testing.T) {
 	w.MentionIn(user, thread, "as shell")
 	w.Press(approver, w.Wait(thread, chat.Button("Approve"), chat.Text("mkdir wanted")), "Approve")
 	w.Wait(thread, chat.Text("shell heard"))
-	w.mustShow(w.lastRequest().Text(), "Not that folder.", `A hook changed the input of your Bash call to: {"command":"mkdir wanted"}`)
+	w.mustShow(w.lastRequest().Text(), "Not that folder.", "It is barred.", `A hook changed the input of your Bash call to: {"command":"mkdir wanted"}`)
 	notified, _ := w.file("notified")
 	w.mustShow(notified, `"notification_type":"permission_prompt"`, "mkdir wanted")
 	w.mustNotShow(notified, "banned")
+	w.WaitN(2, chat.In(thread), chat.Text("Done"))
+	w.MentionIn(approver, thread, "/undo")
+	w.Wait(thread, chat.Text("notified"))
+	w.mustHold("notified", "")
 
 	w.MentionIn(user, thread, "as doubter")
 	w.Press(approver, w.Wait(thread, chat.Button("Approve"), chat.Text("timed out after 200ms"), chat.Not(chat.Button(allowInThread))), "Approve")
