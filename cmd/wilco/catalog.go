@@ -22,7 +22,7 @@ func catalogCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "catalog [PATH...]",
 		Short: "List the agents, skills, commands and plugins in files or folders, and say why any file is skipped",
-		Long:  "Lists what is in the files or folders, at any depth. With no PATH, lists what the catalog: folders of wilco.yaml load.",
+		Long:  "Lists what is in the files or folders, at any depth. With no PATH, lists what the catalog: folders of wilco.yaml load.\nFor installed plugins and a trusted repository too, use: wilco ask /catalog",
 		Args:  cobra.ArbitraryArgs,
 		RunE: func(_ *cobra.Command, paths []string) error {
 			if len(paths) == 0 {
