@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -272,11 +273,16 @@ func BenchmarkHook(b *testing.B) {
 	for _, size := range []int{100, 100_000} {
 		b.Run(fmt.Sprint(size, "B"), func(b *testing.B) {
 			in := Input{Event: json.RawMessage(`{"tool":"Write","input":{"file_path":"a.go","content":"` + strings.Repeat("a", size) + `"}}`)}
+			var took []time.Duration
 			for b.Loop() {
+				began := time.Now()
 				if step, err := pool.Run(b.Context(), set.Extensions[0], in); err != nil || step.Failure != nil {
 					b.Fatal(step.Failure, err)
 				}
+				took = append(took, time.Since(began))
 			}
+			slices.Sort(took)
+			b.ReportMetric(float64(took[len(took)/2].Microseconds()), "median-µs")
 		})
 	}
 }
