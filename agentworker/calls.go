@@ -53,7 +53,7 @@ func (r *run) advanceCalls(ctx context.Context) error {
 	switch asks := p.asks(); {
 	case p.refusal != "":
 		r.recordDecision(p)
-		r.refuseCall(index, p.refusal)
+		r.refuseCall(index, p.refusal+r.alreadyRun(index))
 	case overtaken && (p.decision.Verdict == gate.Ask || !p.decision.ReadOnly || slices.Contains(endsInWaiting, p.call.Name)):
 		r.refuseCall(index, "Not run: a new message came first. Read it, then make this call again if it is still right.")
 	case asks && r.awaitsJudge(p):

@@ -26,6 +26,7 @@ func (d *Dispatcher) admitOutsideThread(ctx context.Context, req wire.Request, r
 		return d.refuse(ctx, req, "Say that in the thread whose changes are to be undone: mention me there, followed by /undo.")
 	case is(req, wire.Schedule): // which belongs to the channel, and needs no thread
 	case is(req, wire.Usage), is(req, wire.Memory) && !strings.HasPrefix(strings.ToLower(req.Command.Args), "add"): // the channel is to see a new note
+	case is(req, wire.Extensions) && len(strings.Fields(req.Command.Args)) < 2: // a switch is for the channel to see
 	case is(req, wire.Why): // judged as in a new thread, where a run command would be
 	case aboutEarlierWork(req), is(req, wire.Agent) && strings.EqualFold(req.Command.Args, "list"), is(req, wire.Status, wire.Context, wire.Compact, wire.Grants, wire.Revoke, wire.Diff), is(req, wire.Mode, wire.Model) && req.Command.Args == "":
 		latest, err := d.Store.List(ctx, threadsOf(req), 0, 1)

@@ -183,7 +183,7 @@ func TestExtensionsAreSwitchedAndReloadedAcrossWorkersAndAChildKeepsItsGuards(t 
 		}
 	}
 	w := usual.onServers().start(t, setup{role: "bot", config: config, script: cast{
-		"boss": {calls(start("kid", "")), calls(start("second", ""))},
+		"boss": {calls(start("kid", "")), calls(start("second", ""), runs("return await agent('as second')", ""))},
 		"kid":  {calls(bash("touch first"), writes("a.txt"))},
 		"free": {calls(start("third", ""), use("WebFetch", `{'url':'http://127.0.0.1/'}`))},
 	}.play})
@@ -196,7 +196,7 @@ func TestExtensionsAreSwitchedAndReloadedAcrossWorkersAndAChildKeepsItsGuards(t 
 	w.Slash(admin, "on Extra")
 	w.WaitAnywhere(chat.Text("is on: command again; instructions; its command status is left out"))
 
-	thread := w.Mention(user, "as boss")
+	thread := w.Mention(user, "as boss, ultracode")
 	card := w.Wait(thread, chat.Button("Approve"))
 	rewrite("guard.js", "\n"+guard+"}")
 	rewrite("extra.js", fmt.Sprintf(extra, "kind"))
@@ -206,7 +206,8 @@ func TestExtensionsAreSwitchedAndReloadedAcrossWorkersAndAChildKeepsItsGuards(t 
 	w.Wait(desk, chat.Text("broken"), chat.Text("guard.js:2: SyntaxError"))
 	w.Press(approver, card, "Approve")
 	w.Wait(thread, chat.Text("boss heard"), chat.Text("cannot work without the extension guard"), chat.Text("guard.js:2"))
-	w.mustShow(w.lastRequestOf("boss").System, "Be brief.") // the turn keeps its prefix
+	w.Wait(thread, chat.Text("boss heard"), chat.Text("0 of 1 agents finished"))
+	w.mustShow(w.requestsOf("boss")[2].System, "Be brief.") // the turn keeps its prefix
 	if _, ran := w.file("first"); ran || len(w.requestsOf("kid")) != 1 || len(w.requestsOf("second")) != 0 {
 		t.Errorf("a child worked without its parent's guard\n%s", w.Transcript())
 	}
@@ -227,8 +228,8 @@ func TestExtensionsAreSwitchedAndReloadedAcrossWorkersAndAChildKeepsItsGuards(t 
 	w.MentionIn(approver, desk, "/again")
 	w.MentionIn(approver, desk, "/again")
 	w.Wait(desk, chat.Text("only once a minute"))
-	w.MentionIn(user, desk, "/extensions")
-	w.Wait(desk, chat.Text("is on: hook beforeTool"), chat.Text("web (bundled) is off"))
+	w.Slash(user, "extensions")
+	w.WaitPrivate(user, chat.Text("is on: hook beforeTool"), chat.Text("web (bundled) is off"))
 	w.Slash(user, "on call today?")
 	w.WaitAnywhere(chat.Text("heard: on call today?"))
 }
