@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/wilco/wilco/tests/chat"
-	"github.com/wilco/wilco/tests/fakemodel"
 )
 
 func exampleExtension(t *testing.T, name string) string {
@@ -42,10 +41,10 @@ func TestAnExtensionBlocksAnEditAndBothExamplesWork(t *testing.T) {
 		"extensions/standup.js": `function setup(wilco) { wilco.command({name: "standup", run: () => "the weaker one"}) }`,
 	})
 	w := usual.start(t, setup{config: config + "mode: auto\nworkspace: " + repo, script: cast{
-		"editor":   {calls(use("Edit", `{'file_path':'prod.tfvars','old_string':'1','new_string':'9'}`), writes("go.lock", "changed"))},
-		"boss":     {calls(writes("go.lock", "changed"), start("kid", ""))},
-		"kid":      {calls(writes("new.lock", "changed"))},
-		"stranger": {calls(writes("new.lock", "changed"), bash("echo 9 >prod.tfvars"))},
+		"editor":   {calls(use("Edit", `{'file_path':'prod.tfvars','old_string':'1','new_string':'9'}`), writesFile("go.lock", "changed"))},
+		"boss":     {calls(writesFile("go.lock", "changed"), start("kid", ""))},
+		"kid":      {calls(writesFile("new.lock", "changed"))},
+		"stranger": {calls(writesFile("new.lock", "changed"), bash("echo 9 >prod.tfvars"))},
 		"reader":   {calls(use("recent_commits", `{'days':'1; rm x'}`), use("Agent", `{'subagent_type':'release-notes','prompt':'as writer'}`))},
 		"writer":   {calls(use("recent_commits", `{'days':2}`), bash("ls"))},
 	}.play})
@@ -140,7 +139,7 @@ func TestAnExtensionsHooksShapeATurnAndARunawayOneAsks(t *testing.T) {
 	}`})
 	w := usual.start(t, setup{config: config + "mode: auto", script: cast{
 		"pupil":  {calls(bash("echo $((4110+1)); exit 3"), use("Grep", `{'pattern':'a'}`), use("Glob", `{'pattern':'*'}`)), text("So there.")},
-		"looper": {calls(writes("a.txt", "changed"))},
+		"looper": {calls(writesFile("a.txt", "changed"))},
 	}.play})
 	stuck := w.Mention(user, "as looper")
 	thread := w.Mention(user, "as pupil")
@@ -180,7 +179,7 @@ func TestExtensionsAreSwitchedAndReloadedAcrossWorkersAndAChildKeepsItsGuards(t 
 	}
 	w := usual.onServers().start(t, setup{role: "bot", config: config, script: cast{
 		"boss": {calls(start("kid", "")), calls(start("second", ""), runs("return await agent('as second')", "").Calls[0])},
-		"kid":  {calls(bash("touch first"), writes("a.txt", "changed"))},
+		"kid":  {calls(bash("touch first"), writesFile("a.txt", "changed"))},
 		"free": {calls(start("third", ""), use("WebFetch", `{'url':'http://127.0.0.1/'}`))},
 	}.play})
 	first := w.another("worker")
