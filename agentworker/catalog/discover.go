@@ -39,6 +39,10 @@ func kindFolders() []part {
 	}
 }
 
+func only(parts []part, names ...string) []part {
+	return slices.DeleteFunc(parts, func(p part) bool { return !slices.Contains(names, p.name) })
+}
+
 func (r *reader) readParts(dir string, parts []part) {
 	for _, p := range parts {
 		if name := path.Join(dir, p.name); r.has(name) {
@@ -49,12 +53,12 @@ func (r *reader) readParts(dir string, parts []part) {
 
 func (r *reader) readSharedFolder(dir string) {
 	r.readSharedAgents(dir)
-	r.readParts(dir, kindFolders()[1:4])
+	r.readParts(dir, only(kindFolders(), "prompts", "commands", "skills"))
 }
 
 func (r *reader) readClaudeFolder(dir string) {
 	r.readParts(dir, kindFolders())
-	r.readParts(dir, projectParts()[:2])
+	r.readParts(dir, only(projectParts(), ".mcp.json", ".lsp.json"))
 	r.readSettings(dir)
 	if name := path.Join(dir, hooksFile); r.has(name) && r.take(name) {
 		r.skip(name, errors.New("only a plugin has such a file; put its hooks in settings.json"))
@@ -64,7 +68,7 @@ func (r *reader) readClaudeFolder(dir string) {
 // readPiFolder reads a project's .pi, or the ~/.pi that has the same below agent/.
 func (r *reader) readPiFolder(dir string) {
 	for _, dir := range []string{path.Join(dir, "agent"), dir} {
-		r.readParts(dir, append(kindFolders()[:5], part{"extensions", (*reader).refusePiExtensions}))
+		r.readParts(dir, append(only(kindFolders(), "agents", "prompts", "commands", "skills", "workflows"), part{"extensions", (*reader).refusePiExtensions}))
 	}
 }
 
@@ -162,7 +166,7 @@ func (r *reader) readLayout(dir string, contents listing) bool {
 		read = func(r *reader) { r.readPiFolder(".") }
 	case base == ".agents":
 		read = func(r *reader) { r.readSharedFolder(".") }
-	case base != ".claude" && contents.skillFile() != "" && !slices.ContainsFunc(kindFolders()[2:4], present):
+	case base != ".claude" && contents.skillFile() != "" && !slices.ContainsFunc(append(projectParts(), part{name: "skills"}, part{name: "commands"}), present):
 		return !r.unlessSkill(dir, contents)
 	case kind >= 0 && (base == "agents" || base == "commands" || !slices.ContainsFunc(kindFolders(), present)):
 		read = func(r *reader) { kindFolders()[kind].read(r, ".") }
@@ -188,12 +192,13 @@ func (r *reader) readTeamFolder() {
 	r.readClaudeFolder(".")
 	r.readParts(".", projectParts())
 	// Whatever else a project or a home holds is not meant for Wilco.
-	foreign := filepath.Base(r.dir) == ".claude" || slices.ContainsFunc(projectParts()[2:5], func(p part) bool { return r.has(p.name) })
+	foreign := filepath.Base(r.dir) == ".claude" || slices.ContainsFunc(only(projectParts(), ".agents", ".claude", ".pi"), func(p part) bool { return r.has(p.name) })
 	tidy := foreign || r.has("agents") // otherwise it may be a folder of agents that has gained some other kind
 	r.walk(".", func(dir string, contents listing) bool {
 		marketplace, plugin := r.packageIn(dir, contents)
 		switch {
 		case dir == ".":
+			tidy = !r.unlessSkill(dir, contents) || tidy
 			return true
 		case strings.HasPrefix(path.Base(dir), "."), dir == "plugins" && r.has(installedFile),
 			slices.ContainsFunc(kindFolders(), func(p part) bool { return p.name == dir }):

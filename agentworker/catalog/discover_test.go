@@ -1,20 +1,17 @@
 package catalog
 
 import (
-	"archive/tar"
-	"compress/gzip"
+	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
-	"testing/fstest"
 )
 
-func write(t *testing.T, name, text string) {
+func write(t testing.TB, name, text string) {
 	t.Helper()
 	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 		t.Fatal(err)
@@ -22,6 +19,47 @@ func write(t *testing.T, name, text string) {
 		t.Fatal(err)
 	}
 }
+
+// folderOf writes files, or for a text that starts with "->", links.
+func folderOf(t testing.TB, files map[string]string) string {
+	t.Helper()
+	dir, _ := filepath.EvalSymlinks(t.TempDir())
+	for name, text := range files {
+		name = filepath.Join(dir, name)
+		if target, ok := strings.CutPrefix(text, "->"); !ok {
+			write(t, name, text)
+		} else if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.Symlink(target, name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}
+
+// mustHold checks what was found, as "kind name" joined by commas, and that each text is in a note.
+func mustHold(t *testing.T, found Found, want string, noted ...string) {
+	t.Helper()
+	var got []string
+	set := new(Set).With(found)
+	for _, row := range slices.Concat(set.Contents().rows()) {
+		got = append(got, row.kind+" "+row.name)
+	}
+	notes := strings.Join(Digest(set.Notes, 100), "\n")
+	if strings.Join(got, ", ") != want || len(noted) == 0 && notes != "" {
+		t.Errorf("it found %s\nwant     %s\n%s", strings.Join(got, ", "), want, notes)
+	}
+	for _, text := range noted {
+		if !strings.Contains(notes, text) {
+			t.Errorf("%q is missing from:\n%s", text, notes)
+		}
+	}
+}
+
+const (
+	aSkill   = "---\ndescription: d\n---\nDo it."
+	aServer  = `{"s": {"command": "serve"}}`
+	aHook    = `{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "${CLAUDE_PLUGIN_ROOT}/stop"}]}]}}`
+	aChecker = `{"go": {"command": "gopls", "extensionToLanguage": {"GO": "go"}}}`
+)
 
 func named(name string) string { return "---\nname: " + name + "\ndescription: d\n---\n" }
 
@@ -105,64 +143,61 @@ func TestLayouts(t *testing.T) {
 	}
 }
 
-func TestPublishedAgents(t *testing.T) {
-	file, err := os.Open(filepath.Join(os.Getenv("WILCO_SHARED"), "corpus.tar.gz"))
-	if err != nil {
-		t.Skip("WILCO_SHARED does not name a folder with corpus.tar.gz")
-	}
-	defer file.Close()
-	unzipped, err := gzip.NewReader(file)
-	if err != nil {
-		t.Fatal(err)
-	}
-	dir, archive := t.TempDir(), tar.NewReader(unzipped)
-	for header, err := archive.Next(); err == nil; header, err = archive.Next() {
-		if data, _ := io.ReadAll(archive); header.Typeflag == tar.TypeReg && filepath.IsLocal(header.Name) {
-			write(t, filepath.Join(dir, header.Name), string(data))
-		}
-	}
-	table, _ := os.ReadFile(filepath.Join(dir, "corpus/expected.tsv"))
-	t.Chdir(filepath.Join(dir, "corpus"))
-	found, got, wanted := Survey("."), map[string]string{}, 0
-	for _, e := range found.Agents {
-		if got[e.Path] = e.Label + "\t" + e.Agent.Model + "\t" + strings.Join(e.Written, ","); e.Agent.Description == "" || e.Agent.Prompt == "" {
-			t.Errorf("%s lost its description or prompt", e.Path)
-		}
-	}
-	for line := range strings.Lines(string(table)) {
-		switch row := strings.Split(line, "\t"); row[1] {
-		case "agent", "pi-agent":
-			if wanted++; got[row[0]] != strings.Join(row[2:5], "\t") {
-				t.Errorf("%s gave %q, want %q", row[0], got[row[0]], row[2:5])
-			}
-		case "not-an-agent":
-			if !strings.Contains(fmt.Sprint(found.Notes), row[0]+" was skipped") {
-				t.Errorf("nothing says why %s was skipped", row[0])
-			}
-		}
-	}
-	if wanted == 0 || len(got) != wanted {
-		t.Errorf("it found %d agents, want %d: %q", len(got), wanted, namesIn(found))
+func TestAProjectBringsEveryKindAndNothingFromOutside(t *testing.T) {
+	dir := folderOf(t, map[string]string{
+		"secret/SKILL.md": aSkill, "secret.json": aHook,
+		"p/.claude/agents/a.md": named("a"), "p/.claude/commands/gh/fix.md": "Fix $1", "p/.claude/skills/s/SKILL.md": aSkill,
+		"p/.claude/skills/s/reference.md": "More.", "p/.claude/skills/out": "->../../../secret", "p/.claude/settings.local.json": "->../../secret.json",
+		"p/.claude/workflows/w.js": "", "p/.claude/settings.json": aHook, "p/.mcp.json": aServer, "p/.lsp.json": aChecker,
+		"p/.agents/skills/shared/SKILL.md": aSkill, "p/.claude/skills/shared": "->../../.agents/skills/shared",
+		"p/.pi/prompts/is.md": "Look at $@", "p/.pi/skills/flat.md": aSkill, "p/.pi/skills/README.md": "Hello", "p/.pi/extensions/x.ts": "",
+		"p/.wilco/extensions/guard.js": "", "p/.wilco/extensions/_draft.js": "", "p/.wilco/extensions/wilco.d.ts": "", "p/docs/page.md": named("page"),
+	})
+	found := ReadProject(dir+"/p", ".", Repository)
+	mustHold(t, found, "server s, hook Stop, extension guard, language server go, workflow w, agent a, command gh:fix, command is, skill flat, skill s, skill shared",
+		".claude/skills/out was skipped: it is behind a link", "settings.local.json was skipped: it is behind a link",
+		"x.ts was skipped: pi's own", "_draft.js was skipped", "README.md was skipped")
+	s := new(Set).With(found).Skill("S")
+	if len(found.Notes) != 5 || s.Dir != dir+"/p/.claude/skills/s" || s.Source != Repository || found.Hooks[0].Root != dir+"/p" || found.LanguageServers[0].Languages[".go"] != "go" {
+		t.Errorf("%+v\n%+v", s, found)
 	}
 }
 
-// BenchmarkRepository times reading a repository's agents, and what each model
-// request then spends on them.
-func BenchmarkRepository(b *testing.B) {
-	for _, count := range []int{20, 200, 2000} {
-		files := fstest.MapFS{}
-		for i := range count {
-			files[fmt.Sprintf(".claude/agents/%d.md", i)] = &fstest.MapFile{Data: []byte(named(fmt.Sprint("a", i)) + strings.Repeat("Some words. ", 150))}
+func TestNoFolderWithCredentialsIsShownToASandbox(t *testing.T) {
+	dir := folderOf(t, map[string]string{
+		"home/SKILL.md": aSkill, "home/.mcp.json": aServer, "home/.claude/settings.json": aHook, "home/.claude/hooks/stop": "", "home/.claude/.mcp.json": aServer,
+		"home/.claude/SKILL.md": aSkill, "home/.claude/skills/keys/SKILL.md": aSkill, "home/.claude/skills/keys/.env": "", "home/.claude/skills/all": "->../..",
+		"bare/.claude/settings.json": aHook, "linked/settings.json": aHook, "linked/hooks": "->../home/.claude", "linked/wilco.yaml": "",
+		"cloned/hooks/hooks.json": aHook, "cloned/.git/config": "url = https://me:token@example.com/a.git", "team/settings.json": aHook,
+	})
+	t.Setenv("HOME", dir+"/home")
+	for folder, want := range map[string]string{
+		"home/.claude": "/home/.claude/hooks", "home": "/home/.claude/hooks", "bare/.claude": "", "bare": "/bare", "linked": "", "cloned": "", "team": "/team",
+	} {
+		found := ReadPath(dir+"/"+folder, folder)
+		shown := ""
+		for _, s := range found.Skills {
+			shown += s.Dir + s.Root
 		}
-		b.Run(fmt.Sprint("read/", count), func(b *testing.B) {
-			for b.Loop() {
-				ReadRepository(files)
-			}
-		})
-		b.Run(fmt.Sprint("order/", count), func(b *testing.B) {
-			for found := ReadRepository(files); b.Loop(); {
-				BundledAgents().With(found).InOrder([]string{"worker"})
-			}
-		})
+		for _, s := range found.Servers {
+			shown += s.Root
+		}
+		if shown += found.Hooks[0].Root; strings.TrimPrefix(shown, dir) != want {
+			t.Errorf("%s shows %q, want %q", folder, shown, want)
+		}
 	}
+	mustHold(t, ReadPath(dir+"/home/.claude/skills", "skills"), "skill all, skill keys", "holds .env", "a home folder is never shown")
+}
+
+func TestATeamsFolder(t *testing.T) {
+	files := map[string]string{
+		"reviewer.md": named("reviewer"), "skills/s/SKILL.md": aSkill, "extensions/e.js": "", "plugins/p/hooks/hooks.json": aHook,
+		"tests/fixture/.claude/settings.json": aHook,
+		"settings.json":                       `{"permissions": {"deny": ["Read(.env)"]}, "statusLine": {}, "enabledPlugins": {"a@b": true}}`,
+	}
+	mustHold(t, ReadPath(folderOf(t, files), "team"), "plugin p, hook Stop, extension e, agent reviewer, skill s",
+		"permission rules are not applied, deny rules included; copy them under permissions:", "not used: statusLine", "enabledPlugins installs nothing")
+	files[".claude/settings.json"], files[".claude/settings.local.json"], files[".mcp.json"] = aHook, `{"disableAllHooks": true, "disabledMcpjsonServers": ["s"]}`, aServer
+	mustHold(t, ReadPath(folderOf(t, files), "team"), "extension e, skill s",
+		"team/reviewer.md was skipped", "team/plugins/p was skipped", "as disableAllHooks is set", "the server s is left out")
 }

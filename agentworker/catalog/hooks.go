@@ -171,7 +171,7 @@ func (r *reader) readHooks(name string) {
 
 // addHooks takes a map of events, bare or under the key hooks, and gives the events.
 func (r *reader) addHooks(name string, events object) []string {
-	if wrapped, ok := events["hooks"]; ok {
+	if wrapped, ok := events.value("hooks"); ok {
 		if events = nil; decode(wrapped, &events) != nil {
 			r.remark(name, `its hooks are left out: "hooks" must be an object with a key for each event`)
 		}

@@ -18,6 +18,19 @@ type object map[string]json.RawMessage
 
 func (o object) keys() []string { return slices.Sorted(maps.Keys(o)) }
 
+// value finds a key whatever its case, dashes and underscores.
+func (o object) value(key string) (json.RawMessage, bool) {
+	if data, ok := o[key]; ok {
+		return data, true
+	}
+	for _, written := range o.keys() {
+		if fold(written) == fold(key) {
+			return o[written], true
+		}
+	}
+	return nil, false
+}
+
 // parseJSON also takes a byte order mark, comments and trailing commas.
 func parseJSON(raw []byte, into any) error {
 	text, err := decodeText(raw)
