@@ -86,14 +86,6 @@ func ReadProject(dir, label string, source Source) Found {
 	return s.found
 }
 
-// ReadRepository is ReadProject for files that are not on this machine, and so have no Root or Dir.
-func ReadRepository(fsys fs.FS) Found {
-	r := &reader{search: newSearch("/", ".", Repository), fsys: fsys, dir: "/"}
-	r.readParts(".", projectParts())
-	r.parsePages()
-	return r.found
-}
-
 // ReadPath reads what a path under catalog: brings: a plugin, a marketplace, a
 // project, a folder like ~/.claude or ~/.pi, or any number of those and of loose
 // files. Paths in the result start with label.

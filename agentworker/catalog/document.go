@@ -81,7 +81,6 @@ var separators = strings.NewReplacer("-", "", "_", "", " ", "")
 func fold(name string) string { return separators.Replace(strings.ToLower(name)) }
 
 var (
-	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	// lookalikes are what word processors and other keyboards put into frontmatter.
 	lookalikes = strings.NewReplacer("\u00a0", " ", "\u200b", "")
 
@@ -92,12 +91,12 @@ var (
 
 // decodeText reads a file in UTF-8, or as its byte order mark says.
 func decodeText(raw []byte) (string, error) {
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
-	text := lineEnds.Replace(strings.ToValidUTF8(string(decoded), "\ufffd"))
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	text := strings.ToValidUTF8(string(decoded), "\ufffd")
 	if err != nil || strings.ContainsRune(text, 0) {
 		return "", errors.New("it is not text in UTF-8; save it in that encoding")
 	}
-	return text, nil
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), nil
 }
 
 // Parse reads a Markdown file. Published frontmatter is often not valid YAML;

@@ -178,7 +178,7 @@ func (r *reader) addHooks(name string, events object) []string {
 	}
 	delete(events, "description")
 	delete(events, "$schema")
-	hooks, remarks := parseHooks(r.plugin.withDefaults(events), r.origin(name))
+	hooks, remarks := parseHooks(events, r.origin(name))
 	for i := range hooks {
 		hooks[i].Options = r.plugin.Options
 	}

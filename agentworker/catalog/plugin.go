@@ -273,18 +273,20 @@ func defaults(lists ...object) (values map[string]string) {
 
 var optionVariable = regexp.MustCompile(`\$\{user_config\.\w+\}`)
 
-// withDefaults writes the defaults of the plugin's options into JSON as fallbacks,
-// ${user_config.KEY:-default}, so that what an admin binds still comes first.
-func (p Plugin) withDefaults(entries object) object {
+// withDefaults writes the defaults of the plugin's options into JSON. Where an admin
+// can bind a value they go in as fallbacks, ${user_config.KEY:-default}.
+func (p Plugin) withDefaults(entries object, bindable bool) object {
 	for name, data := range entries {
 		room := maxFileBytes / len(entries)
 		entries[name] = optionVariable.ReplaceAllFunc(data, func(variable []byte) []byte {
 			open := string(variable[:len(variable)-1])
 			value, ok := p.Options[strings.TrimPrefix(open, "${user_config.")]
-			if room -= len(value); !ok || room < 0 || strings.Contains(value, "}") {
+			if room -= len(value); !ok || room < 0 || bindable && strings.Contains(value, "}") {
 				return variable
+			} else if bindable {
+				value = open + ":-" + value + "}"
 			}
-			quoted, _ := json.Marshal(open + ":-" + value + "}") // strings always encode
+			quoted, _ := json.Marshal(value) // strings always encode
 			return quoted[1 : len(quoted)-1]
 		})
 	}

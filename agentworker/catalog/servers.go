@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,9 +30,7 @@ func parseServer(name string, data json.RawMessage, origin Origin) (s Server, re
 		OAuth    json.RawMessage   `json:"oauth"`
 		Helper   json.RawMessage   `json:"headersHelper"`
 	}
-	if err := decode(data, &run); err != nil {
-		return s, nil, err
-	} else if err := decode(data, &written); err != nil {
+	if err := cmp.Or(decode(data, &run), decode(data, &written)); err != nil {
 		return s, nil, err
 	}
 	s = Server{
@@ -99,7 +98,7 @@ func parseServers(entries object, origin Origin) (servers []Server, remarks []st
 // unwrapped gives the map under the first of some keys that a file has, or else the file's own.
 func (r *reader) unwrapped(name string, file object, keys ...string) (entries object) {
 	for _, key := range keys {
-		if wrapped, ok := file[key]; ok {
+		if wrapped, ok := file.value(key); ok {
 			if decode(wrapped, &entries) != nil {
 				r.remark(name, fmt.Sprintf("its servers are left out: %q must be an object with a key for each", key))
 			}
@@ -120,7 +119,7 @@ func (r *reader) readServers(name string) {
 // addServers gives the names in the file.
 func (r *reader) addServers(name string, file object) []string {
 	entries := r.unwrapped(name, file, "mcpServers", "servers")
-	servers, remarks := parseServers(r.plugin.withDefaults(entries), r.origin(name))
+	servers, remarks := parseServers(r.plugin.withDefaults(entries, true), r.origin(name))
 	r.found.Servers = append(r.found.Servers, servers...)
 	r.remark(name, remarks...)
 	return entries.keys()
@@ -151,7 +150,7 @@ func (r *reader) readLanguageServers(name string) {
 
 // addLanguageServers gives the names in the file.
 func (r *reader) addLanguageServers(name string, file object) []string {
-	entries, origin := r.plugin.withDefaults(r.unwrapped(name, file, "lspServers")), r.origin(name)
+	entries, origin := r.plugin.withDefaults(r.unwrapped(name, file, "lspServers"), false), r.origin(name)
 	r.remark(name, eachServer(entries, func(key string, data json.RawMessage) ([]string, error) {
 		server, err := parseLanguageServer(key, data, origin)
 		if err == nil {
@@ -170,10 +169,9 @@ func parseLanguageServer(name string, data json.RawMessage, origin Origin) (s La
 		Options   json.RawMessage   `json:"initializationOptions"`
 		Settings  json.RawMessage   `json:"settings"`
 	}
-	switch err := errors.Join(decode(data, &run), decode(data, &written)); {
+	switch err := cmp.Or(decode(data, &run), decode(data, &written)); {
 	case err != nil:
-		first, _, _ := strings.Cut(err.Error(), "\n")
-		return s, errors.New(first)
+		return s, err
 	case strings.TrimSpace(run.Command) == "":
 		return s, errors.New("it has no command")
 	case len(written.Languages) == 0:
@@ -187,7 +185,7 @@ func parseLanguageServer(name string, data json.RawMessage, origin Origin) (s La
 		Options: written.Options, Settings: written.Settings,
 	}
 	for ending, language := range written.Languages {
-		s.Languages["."+strings.TrimLeft(strings.TrimSpace(ending), "*.")] = language
+		s.Languages["."+strings.TrimLeft(strings.ToLower(strings.TrimSpace(ending)), "*.")] = language
 	}
 	return s, nil
 }
