@@ -103,8 +103,8 @@ func TestDiagnosticsFollowTheFiles(t *testing.T) {
 		check(`,'files':['x.zig']`, `^Not checked by zig: x.zig: it did not start \(.*no-such-server: not found\). Install it`),
 		check(`,'files':['x.odd']`, `workspace is read-only.*home is read-only.*no network.*cache is writable`),
 	}
-	const probe = `touch made || echo workspace is read-only; touch ~/made || echo home is read-only; ` +
-		`test -z "$HTTP_PROXY" && echo no network; touch $XDG_CACHE_HOME/x && echo cache is writable`
+	const probe = `true > made || echo workspace is read-only; true > ~/made || echo home is read-only; ` +
+		`test -z "$HTTP_PROXY" && echo no network; true > $XDG_CACHE_HOME/x && echo cache is writable`
 	afterCrash := []exchange{check(library, `^a.go:2:8: error: could not import m/lib`)}
 	peers, project := harness.FindPeers(t), t.TempDir()
 	for name, content := range map[string]string{"old.go": "package m; var Old int = ``", "make.sh": `echo 'package m; var S int = "hush"' > hidden.go; ln -s hidden.go link.go`} {
