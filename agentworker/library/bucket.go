@@ -61,10 +61,10 @@ func (l Library) Put(ctx context.Context, bundle Bundle) (Ref, error) {
 // fetch gives a bundle only if it has the digest that was asked for.
 func (l Library) fetch(ctx context.Context, ref Ref) (Bundle, error) {
 	var all bytes.Buffer
-	all.Grow(min(ref.Size, maxBundleBytes) + bytes.MinRead)
 	for n := 0; n*partBytes < min(ref.Size, maxBundleBytes); n++ {
 		limited, cancel := context.WithTimeout(ctx, partTimeout)
 		err := l.Bus.ReadObject(limited, BucketName, partName(ref, n), func(_ dispatcher.Object, content io.Reader) error {
+			all.Grow(max(0, min(ref.Size, maxBundleBytes)-all.Len()) + bytes.MinRead)
 			_, err := all.ReadFrom(io.LimitReader(content, partBytes+1))
 			return err
 		})

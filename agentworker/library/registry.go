@@ -30,7 +30,7 @@ type Registry interface {
 // Package is a plugin with its files.
 type Package struct {
 	Plugin
-	Files Bundle `json:"files"`
+	Files Bundle
 }
 
 // refusal is an error that trying again will not mend.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"net/url"
 )
@@ -29,8 +30,8 @@ func (l Library) Handler() http.Handler {
 		return json.NewEncoder(w).Encode(plugins)
 	})
 	serve("POST /api/plugins/{$}", func(w http.ResponseWriter, r *http.Request) error {
-		var p Package
-		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBundleBytes*3/2)).Decode(&p); err != nil {
+		p, err := readPackage(http.MaxBytesReader(w, r.Body, maxBundleBytes+1<<20))
+		if err != nil {
 			return refusal{err}
 		}
 		return l.Install(r.Context(), p)
@@ -39,6 +40,21 @@ func (l Library) Handler() http.Handler {
 		return l.Remove(r.Context(), r.PathValue("name"))
 	})
 	return mux
+}
+
+// readPackage reads a Plugin's JSON, and straight after it the bundle.
+func readPackage(body io.Reader) (p Package, err error) {
+	decoder := json.NewDecoder(body)
+	if err := decoder.Decode(&p.Plugin); err != nil {
+		return p, err
+	} else if p.Bundle.Size < 0 || p.Bundle.Size > maxBundleBytes {
+		return p, errTooLarge
+	}
+	p.Files = make(Bundle, p.Bundle.Size)
+	if _, err = io.ReadFull(io.MultiReader(decoder.Buffered(), body), p.Files); err == nil && p.Files.Ref() != p.Bundle {
+		err = errors.New("the files were damaged on the way; try again")
+	}
+	return p, err
 }
 
 // Remote is the Registry of a running server, whose built-in store or NATS no
@@ -59,11 +75,11 @@ func (call Remote) Plugins(ctx context.Context) (plugins []Plugin, _ error) {
 
 // Install implements Registry.
 func (call Remote) Install(ctx context.Context, p Package) error {
-	body, err := json.Marshal(p)
+	body, err := json.Marshal(p.Plugin)
 	if err != nil {
 		return err
 	}
-	return call.send(ctx, http.MethodPost, "plugins/", body)
+	return call.send(ctx, http.MethodPost, "plugins/", append(body, p.Files...))
 }
 
 // Remove implements Registry.
