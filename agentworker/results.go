@@ -28,6 +28,8 @@ func (r *run) conclude(p *plan, result tools.Result, failure error, paused bool)
 		r.finishCall(p.index, result)
 	case errors.As(failure, &notStarted), errors.As(failure, new(mcp.UnsentError)):
 		r.refuseCall(p.index, "Not run: "+failure.Error())
+	case paused && isHookRound(p.call):
+		r.markUnknown(p.index)
 	case paused:
 		r.postUnlessRun(wire.Notice{Problem: true, Text: fmt.Sprintf("An admin paused Wilco, so I killed \"%s\". What it had done by then stands, and I will ask before I run it again.", p.title)})
 		result.IsError = true

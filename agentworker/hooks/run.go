@@ -90,7 +90,7 @@ func (r *Round) Run(ctx context.Context, env *tools.Env) (tools.Result, error) {
 		in.AgentTranscriptPath = in.TranscriptPath
 	}
 	if r.HasCommands() {
-		defer os.RemoveAll(r.Scratch)
+		defer func() { _ = os.RemoveAll(r.Scratch) }()
 		if err := errors.Join(os.MkdirAll(r.Scratch, 0o700), os.WriteFile(in.TranscriptPath, transcript(r.History, &in, room), 0o600)); err != nil {
 			return tools.Result{Text: "Its transcript could not be written: " + err.Error(), IsError: true}, nil
 		}
