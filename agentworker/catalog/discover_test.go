@@ -201,3 +201,14 @@ func TestATeamsFolder(t *testing.T) {
 	mustHold(t, ReadPath(folderOf(t, files), "team"), "extension e, skill s",
 		"team/reviewer.md was skipped", "team/plugins/p was skipped", "as disableAllHooks is set", "the server s is left out")
 }
+
+func TestLinksToFoldersOfLinksDoNotMultiply(t *testing.T) {
+	files := map[string]string{"20/a.md": named("far"), "4/near.md": named("near")}
+	for i := range 20 {
+		files[fmt.Sprint(i, "/x")], files[fmt.Sprint(i, "/y")] = fmt.Sprint("->../", i+1), fmt.Sprint("->../", i+1)
+	}
+	found := ReadPath(folderOf(t, files)+"/0", ".")
+	if mustHold(t, found, "agent near", "x/x/x/x/x was skipped: it is behind more than 4 links"); len(found.Notes) != 32 {
+		t.Errorf("there are %d notes", len(found.Notes))
+	}
+}

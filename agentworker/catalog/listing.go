@@ -132,7 +132,7 @@ func (f Found) Print(out, notes io.Writer, asJSON bool) error {
 		}
 	}
 	for _, c := range f.Configs {
-		fmt.Fprintln(rest, row{c.Kind + " file", strings.Join(c.Names, ","), c.Path, ""})
+		fmt.Fprintln(rest, row{c.Kind + " file", strings.Join(c.Names, ","), c.Path, c.Model})
 	}
 	for _, row := range slices.Concat(others, main) {
 		fmt.Fprintln(rest, row)

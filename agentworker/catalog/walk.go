@@ -12,6 +12,7 @@ import (
 const (
 	maxEntries = 200_000 // files and folders looked at in one search
 	maxDepth   = 24
+	maxLinks   = 4 // on the way to one file, since links to folders of links multiply
 )
 
 // listing is the contents of a folder, in the order of their names.
@@ -45,12 +46,13 @@ type walker struct {
 	*reader
 	enter func(dir string, contents listing) bool // says whether to go on into a folder
 	file  func(name string)
+	links int // that led here
 }
 
 // walk does nothing if start does not exist.
 func (r *reader) walk(start string, enter func(string, listing) bool, file func(string)) {
 	if r.has(start) {
-		walker{r, enter, file}.visit(start, nil)
+		walker{reader: r, enter: enter, file: file}.visit(start, nil)
 	}
 }
 
@@ -87,8 +89,19 @@ func (w walker) list(dir string, above []fs.FileInfo) {
 			if name := path.Join(dir, entry.Name()); entry.Type().IsRegular() {
 				w.file(name)
 			} else if entry.Name() != ".git" && entry.Name() != "node_modules" {
-				w.visit(name, above)
+				w.follow(name, entry, above)
 			}
 		}
+	}
+}
+
+func (w walker) follow(name string, entry fs.DirEntry, above []fs.FileInfo) {
+	if entry.Type()&fs.ModeSymlink != 0 {
+		w.links++
+	}
+	if w.links > maxLinks {
+		w.skip(name, fmt.Errorf("it is behind more than %d links; link to it directly", maxLinks))
+	} else {
+		w.visit(name, above)
 	}
 }
