@@ -114,9 +114,8 @@ func (c *conn) failed(err error) string {
 		}
 	}
 	c.link.abort()
-	text := c.describe(err)
-	c.site.End()
-	return text
+	c.site.Retire() // over HTTP, other calls may yet be answered
+	return c.describe(err)
 }
 
 func (c *conn) describe(err error) string {

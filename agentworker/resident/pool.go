@@ -153,11 +153,8 @@ func (p *Pool) Retire(match func(Key) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for key, s := range p.sites {
-		if !match(key) {
-			continue
-		}
-		if delete(p.sites, key); s.users == 0 {
-			s.endLocked()
+		if match(key) {
+			s.retireLocked()
 		}
 	}
 }

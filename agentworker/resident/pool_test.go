@@ -175,11 +175,10 @@ func TestAProcessEndsItsResidentAndDiesWithIt(t *testing.T) {
 	}
 	g, done := use(t, r.Pool, running(`setsid sleep 600 & echo aside >&2; `+sandbox.Exec("bash", "-c", `read -r line; echo "$0 $line"; exit 4`, "it's"), &stderr))
 	read := make(chan []byte)
-	go func() {
-		line := make([]byte, len("it's here\n"))
-		_, _ = io.ReadFull(g.process.Stdout, line)
-		read <- line
-	}()
+	g.onClose = func() { // what it wrote last can still be read here
+		all, _ := io.ReadAll(g.process.Stdout)
+		read <- all
+	}
 	if _, err := io.WriteString(g.process.Stdin, "here\n"); err != nil {
 		t.Fatal(err)
 	}

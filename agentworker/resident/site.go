@@ -124,6 +124,21 @@ func (s *Site) End() {
 	s.endLocked()
 }
 
+// Retire is End, except that those who use the resident now may finish.
+func (s *Site) Retire() {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	s.retireLocked()
+}
+
+func (s *Site) retireLocked() {
+	if s.users == 0 {
+		s.endLocked()
+	} else if s.pool.sites[s.key] == s {
+		delete(s.pool.sites, s.key)
+	}
+}
+
 func (s *Site) endLocked() {
 	if s.pool.sites[s.key] == s {
 		delete(s.pool.sites, s.key)
