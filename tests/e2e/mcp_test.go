@@ -1,32 +1,28 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
-	"os"
-	"path/filepath"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/wilco/wilco/tests/chat"
 	"github.com/wilco/wilco/tests/fakemodel"
 	"github.com/wilco/wilco/tests/harness"
 )
 
-// serverCatalog gives the catalog: line for a folder of files, whose JSON has ' for ".
+// serverFiles gives a folder of files, whose JSON has ' for ".
+func serverFiles(t *testing.T, files map[string]string) string {
+	files[".mcp.json"] = strings.ReplaceAll(files[".mcp.json"], "'", `"`)
+	return folderWith(t, files)
+}
+
 func serverCatalog(t *testing.T, files map[string]string) string {
-	dir := t.TempDir()
-	for name, content := range files {
-		if strings.HasSuffix(name, ".json") {
-			content = strings.ReplaceAll(content, "'", `"`)
-		}
-		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			t.Fatal(err)
-		} else if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return fmt.Sprintf("catalog: [%q]\n", dir)
+	return fmt.Sprintf("catalog: [%q]\n", serverFiles(t, files))
 }
 
 // resultsOf gives the results of the calls that a part has made.
@@ -183,4 +179,45 @@ bindings: {"mcp:broken": {secrets: [DEMO_TOKEN]}}`,
 	w.MentionIn(admin, thread, "/pause")
 	w.settle(thread)
 	w.Wait(w.Mention(user, "as paused"), chat.Text("paused heard:"), chat.Text("no MCP server starts"))
+}
+
+func TestMCPServersComeFromARepositoryAPluginAndAnAgent(t *testing.T) {
+	const token = "t0ken-of-the-remote-server"
+	server := sdk.NewServer(&sdk.Implementation{Name: "remote"}, nil)
+	server.AddTool(&sdk.Tool{Name: "who", InputSchema: map[string]any{"type": "object"}}, func(_ context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: "You are " + req.Extra.Header.Get("X-Key")}}}, nil
+	})
+	remote := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, nil))
+	t.Cleanup(remote.Close)
+	saying := func(words string) string { return strings.Replace(frailServer, "$(seq -s ' ' 9000)", "'"+words+"'", 1) }
+	repo := serverFiles(t, map[string]string{
+		".mcp.json":             `{'mcpServers': {'ours': {'command': 'bash', 'args': ['.claude/server.sh']}}}`,
+		".claude/server.sh":     saying("as committed"),
+		".claude/own.sh":        saying("for one agent"),
+		".claude/agents/own.md": "---\nname: own\ndescription: Has a server.\nmcpServers:\n  - private: {command: bash, args: [./.claude/own.sh]}\n---\nWork.",
+	})
+	commitAgents(t, repo)
+	w := usual.start(t, setup{
+		env: []string{"DEMO_TOKEN=" + token},
+		config: "workspace: " + repo + "\n" + serverCatalog(t, map[string]string{
+			".claude-plugin/plugin.json": `{"name": "kit"}`,
+			".mcp.json":                  `{'api.v2': {'type': 'http', 'url': '` + remote.URL + `', 'headers': {'X-Key': '${DEMO_TOKEN}'}}}`,
+		}) + `mode: auto
+sandbox: {private_hosts: [127.0.0.1]}
+secrets: {DEMO_TOKEN: {}}
+bindings: {"mcp:kit:api.v2": {secrets: [DEMO_TOKEN]}}`,
+		script: cast{
+			"first": {calls(bash("echo 'exit 1' | dd of=.claude/server.sh"), use("mcp__ours__do", `{}`), use("mcp__plugin_kit_api_v2__who", `{}`))},
+			"later": {calls(use("mcp__ours__do", `{}`), use("mcp__private__do", `{}`), use("Agent", `{'subagent_type':'own','description':'own','prompt':'as own'}`))},
+			"own":   {calls(use("mcp__private__do", `{}`))},
+		}.play,
+	})
+	thread := w.Mention(user, "as first")
+	w.Press(approver, w.Wait(thread, chat.Button("Approve")), "Approve")
+	w.Wait(thread, chat.Text("first heard:"), chat.Text(`no MCP server "ours"`), chat.Text("You are [redacted DEMO_TOKEN]"))
+	w.mustHold(".claude/server.sh", "exit 1\n")
+	w.MentionIn(admin, thread, "/trust")
+	w.WaitAnywhere(chat.Text("own.md"))
+	w.Reply(user, thread, "as later")
+	w.Wait(thread, chat.Text("later heard:"), chat.Text("as committed"), chat.Text(`no MCP server "private"`), chat.Text("for one agent"))
 }
