@@ -220,10 +220,20 @@ func (h extensionHook) runAtOnce(event extension.Event, consequence string) (_ e
 
 // filterTools comes before a prefix is fixed, and its outcome holds until the next.
 func (r *run) filterTools() {
+	hidden := r.filteredOut(func() []model.Tool {
+		return slices.Concat(r.withExtensionTools(slices.Concat(r.specs, r.addedSpecs())), stubsOf(r.permittedServers()))
+	})
+	if !slices.Equal(hidden, r.state.Extensions.Hidden) {
+		r.record(session.Event{Filtered: &hidden})
+	}
+}
+
+// filteredOut names the tools that some filter takes away.
+func (r *run) filteredOut(offered func() []model.Tool) []string {
 	hidden := []string{} // nil would be stored as no event at all
 	for _, hook := range r.extensionHooks(func(point string) bool { return point == extension.FilterTools }) {
 		event := extension.Event{Tools: []string{}}
-		for _, t := range r.withExtensionTools(slices.Concat(r.specs, r.addedSpecs())) {
+		for _, t := range offered() {
 			event.Tools = append(event.Tools, t.Name)
 		}
 		value, ok := hook.runAtOnce(event, " It was to choose the model's tools, so this turn has none.")
@@ -232,9 +242,7 @@ func (r *run) filterTools() {
 		}
 		hidden = append(hidden, value.Hide...)
 	}
-	if !slices.Equal(hidden, r.state.Extensions.Hidden) {
-		r.record(session.Event{Filtered: &hidden})
-	}
+	return hidden
 }
 
 func (r *run) isFiltered(t model.Tool) bool {

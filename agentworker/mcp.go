@@ -27,7 +27,7 @@ type listings struct {
 }
 
 func (r mcpTools) specs() []model.Tool {
-	if len(r.visibleServers()) == 0 {
+	if len(r.permittedServers()) == 0 {
 		return nil
 	}
 	return mcp.ResourceSpecs()
@@ -42,7 +42,7 @@ func (r mcpTools) parse(call session.Call) (tools.Call, error) {
 		return nil, nil
 	}
 	for _, server := range r.mcpServers() {
-		if server.Label != label {
+		if server.Label != label || r.isFiltered(server.Stub()) {
 			continue
 		}
 		var listing *mcp.Listing
@@ -110,8 +110,18 @@ func (w *Worker) mayStartServer(ctx context.Context) error {
 
 func (r *run) showsTool(name string) bool { return !r.standingPolicy().Hides(name) && r.offers(name) }
 
-// visibleServers are those of which the session could call some tool.
+// visibleServers leaves out those too that an extension has taken away.
 func (r *run) visibleServers() []*mcp.Server {
+	return slices.DeleteFunc(r.permittedServers(), func(server *mcp.Server) bool { return r.isFiltered(server.Stub()) })
+}
+
+// filterListing shows extensions the tools that they could not see when the epoch began.
+func (r *run) filterListing(listing *mcp.Listing) *mcp.Listing {
+	return listing.Without(r.filteredOut(listing.Specs))
+}
+
+// permittedServers are those of which the rules and the agent allow some tool.
+func (r *run) permittedServers() []*mcp.Server {
 	return slices.DeleteFunc(r.mcpServers(), func(server *mcp.Server) bool {
 		names := []string{server.Stub().Name}
 		for _, agent := range r.limitingAgents() {
@@ -124,11 +134,15 @@ func (r *run) visibleServers() []*mcp.Server {
 }
 
 // serverStubs name the servers in an epoch's prefix, where ToolSearch can reach them.
-func (r *run) serverStubs(policy *gate.Policy) (stubs []model.Tool) {
+func (r *run) serverStubs(policy *gate.Policy) []model.Tool {
 	if policy.Hides(tools.SearchName) {
 		return nil
 	}
-	for _, server := range r.visibleServers() {
+	return stubsOf(r.visibleServers())
+}
+
+func stubsOf(servers []*mcp.Server) (stubs []model.Tool) {
+	for _, server := range servers {
 		stubs = append(stubs, server.Stub())
 	}
 	return stubs
@@ -164,7 +178,7 @@ func (r *run) fetchListing(ctx context.Context, p *plan) error {
 		}
 	}
 	if known := r.listings(); known != nil {
-		known[server.Label] = listing
+		known[server.Label] = r.filterListing(listing)
 	}
 	return nil
 }
@@ -190,6 +204,9 @@ func (r *run) searchTools(ctx context.Context, p *plan, search *tools.ToolSearch
 	}
 	var notes []string
 	for _, f := range found {
+		if f.Err == nil {
+			f.Listing = r.filterListing(f.Listing)
+		}
 		more, said := f.Offer(r.showsTool)
 		offered, notes = append(offered, more...), append(notes, said...)
 	}

@@ -48,6 +48,26 @@ func (l *Listing) find(name string) *Tool {
 	return nil
 }
 
+// Specs gives the tools as a model knows them.
+func (l *Listing) Specs() (specs []model.Tool) {
+	for _, t := range l.Tools {
+		specs = append(specs, t.Tool)
+	}
+	return specs
+}
+
+// Without gives a listing that lacks the named tools.
+func (l *Listing) Without(names []string) *Listing {
+	if len(names) == 0 {
+		return l
+	}
+	names = slices.Sorted(slices.Values(names))
+	return &Listing{Notes: l.Notes, Tools: slices.DeleteFunc(slices.Clone(l.Tools), func(t Tool) bool {
+		_, named := slices.BinarySearch(names, t.Name)
+		return named
+	})}
+}
+
 // Listed gives the tools if the server is running and they are at hand, or else nil.
 func (s *Server) Listed() *Listing {
 	if c, ok := resident.Peek[*conn](s.session.Residents, s.key()); ok && s.rival == "" {

@@ -45,8 +45,9 @@ func TestAReferenceMCPServersToolAsksAndThenRuns(t *testing.T) {
 			".mcp.json": `{'mcpServers': {
 				'everything': {'command': 'mcp-server-everything', 'env': {'AUTH': 'Bearer ${DEMO_TOKEN}', 'OTHER': '${UNBOUND:-fallback}'}},
 				'files': {'command': 'mcp-server-filesystem', 'args': ['.']},
-				'barred': {'command': 'false'}}}`,
-			"agents/adder.md": "---\nname: adder\ndescription: Adds.\ntools: mcp__everything__get-sum\n---\nAdd.",
+				'barred': {'command': 'false'}, 'sieved': {'command': 'false'}}}`,
+			"extensions/sieve.js": `function setup(wilco) { wilco.filterTools(tool => !/sieved|annotated/.test(tool)) }`,
+			"agents/adder.md":     "---\nname: adder\ndescription: Adds.\ntools: mcp__everything__get-sum\n---\nAdd.",
 		}) + `secrets: {DEMO_TOKEN: {}}
 bindings: {"mcp:everything": {secrets: [DEMO_TOKEN]}}
 permissions:
@@ -61,7 +62,7 @@ permissions:
 			"second": {calls(
 				use("mcp__everything__get-env", `{}`), use("mcp__everything__get-tiny-image", `{}`),
 				use("mcp__everything__get-structured-content", `{'location':'Chicago'}`), use("mcp__everything__get-resource-links", `{'count':1}`),
-				use("mcp__everything__gzip-file-as-resource", `{}`), use("mcp__barred__x", `{}`), use("mcp__everything__nothing", `{}`),
+				use("mcp__everything__gzip-file-as-resource", `{}`), use("mcp__barred__x", `{}`), use("mcp__everything__get-annotated-message", `{}`),
 				use("ListMcpResourcesTool", `{'server':'everything'}`),
 				use("ReadMcpResourceTool", `{'server':'everything','uri':'demo://resource/dynamic/text/1'}`),
 				use("mcp__files__write_file", `{'path':'made.txt','content':'by a server'}`),
@@ -81,10 +82,10 @@ permissions:
 	w.Wait(thread, chat.Text("first heard:"), chat.Text("Echo: over <here>"))
 	first := string(w.model.Requests()[0].Body)
 	w.mustShow(first, "mcp__everything__*", "mcp__files__*", "ListMcpResourcesTool")
-	w.mustNotShow(first, "barred", "get-sum")
+	w.mustNotShow(first, "barred", "sieved", "get-sum")
 	results := w.resultsOf("first", 3)
 	w.mustShow(results[0].Text, "mcp__everything__echo: ", `"required":["message"]`, "get-sum")
-	w.mustNotShow(results[0].Text, "gzip-file-as-resource,", "mcp__files", "trigger-sampling-request,", "trigger-elicitation-request,")
+	w.mustNotShow(results[0].Text, "gzip-file-as-resource,", "get-annotated-message,", "mcp__files", "trigger-sampling-request,", "trigger-elicitation-request,")
 	w.mustShow(results[1].Text, "invalid input for mcp__everything__echo", `"required":["message"]`)
 
 	w.Reply(user, thread, "as second")
@@ -93,7 +94,7 @@ permissions:
 	w.Wait(thread, chat.Text("second heard:"))
 	results = w.resultsOf("second", 10)
 	for i, want := range []string{
-		"Bearer [redacted DEMO_TOKEN]", "[An image: image/png", `"temperature"`, "demo://resource/dynamic/", "Denied:", "Denied:", `has no tool "mcp__everything__nothing"`,
+		"Bearer [redacted DEMO_TOKEN]", "[An image: image/png", `"temperature"`, "demo://resource/dynamic/", "Denied:", "Denied:", `has no tool "mcp__everything__get-annotated-message"`,
 		"demo://resource/static/", "Resource 1", "Successfully wrote",
 	} {
 		w.mustShow(results[i].Text, want)
