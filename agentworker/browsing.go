@@ -1,0 +1,200 @@
+package agentworker
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wilco/wilco/agentworker/browser"
+	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/agentworker/model"
+	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/tools"
+	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/gate"
+)
+
+const browserUsage = "Say /wilco browser launch, attach ADDRESS (admins), off, status, or forget to delete your saved sign-ins."
+
+func (r *run) browsers() *browser.Service {
+	return &browser.Service{Options: r.Browser, Residents: r.residents, Sandbox: r.Sandbox, Store: r.Store, Bus: r.Bus, Log: r.Log}
+}
+
+func (r *run) hasBrowser(known *catalog.Set) bool {
+	return r.state.Browser.On && known != nil && r.bundledOn(known, "browser")
+}
+
+// withBrowserAgent leaves alone an agent of that name that a team has brought.
+func (r *run) withBrowserAgent(known *catalog.Set) *catalog.Set {
+	if !r.hasBrowser(known) {
+		return known
+	} else if _, err := known.Find(browser.Agent().Name); err == nil {
+		return known
+	}
+	return known.With(catalog.Found{Agents: []catalog.Entry{{Agent: browser.Agent()}}})
+}
+
+type browserTools struct{ *run }
+
+func (b browserTools) specs() []model.Tool {
+	if !b.hasBrowser(b.known) {
+		return nil
+	}
+	return browser.Specs()
+}
+
+func (b browserTools) parse(call session.Call) (tools.Call, error) {
+	if !strings.HasPrefix(call.Name, browser.Prefix) || b.known != nil && !b.bundledOn(b.known, "browser") {
+		return nil, nil
+	}
+	caller, barred := b.browserCaller()
+	parsed, err := b.browsers().Parse(call.Name, call.Input, caller)
+	switch {
+	case parsed == nil:
+		return nil, err
+	case barred != nil:
+		return nil, barred
+	case call.Name == browser.SignInTool:
+		return signIn{b.run, caller}, nil
+	}
+	return browserCall{parsed}, nil
+}
+
+// browserCaller holds nothing of the run, since pages go on asking its Judge.
+func (r *run) browserCaller() (browser.Caller, error) {
+	on, person := r.state.Browser, r.solePerson().ID
+	caller := browser.Caller{
+		Thread: r.state.Thread, Root: session.Root(r.hold.Session), Workspace: r.workspaceID(), Person: person,
+		Attach: on.Attach, Quiet: r.state.Child != nil && r.state.Child.Private,
+	}
+	if !on.On {
+		return caller, browser.ErrOff
+	} else if on.Attach != "" && person != on.By.ID {
+		return caller, fmt.Errorf("this browser is %s's own, and a turn that anybody else started or steered cannot use it", on.By.Name)
+	}
+	policy, _, err := r.policy(r.state.Thread)
+	mode, agents := r.mode(), r.limitingAgents()
+	caller.Judge = func(url string) gate.Verdict {
+		call := gate.Call{Tool: browser.NavigateTool, Input: browser.NavigationTo(url)}
+		if slices.ContainsFunc(agents, func(a *catalog.Agent) bool { return a.Refuses(call, gate.Workspace{}) != nil }) {
+			return gate.Deny
+		}
+		return policy.Decide(mode, call, gate.Workspace{}).Verdict
+	}
+	return caller, err
+}
+
+// solePerson is zero unless one person, who can be told things in private, is all that started and steered the turn.
+func (r *run) solePerson() (none session.Requester) {
+	t := r.state.Turn
+	if t == nil || len(t.Requesters) != 1 || r.state.Triggered || t.First.Request.Trigger != nil {
+		return none
+	} else if one := t.Requesters[0]; one.Platform() == wire.Slack || one.Platform() == wire.Discord || one.ID == wire.Operator {
+		return one
+	}
+	return none
+}
+
+type browserCall struct{ *browser.Call }
+
+// followUp asks the person to sign in, where a call has come to a sign-in page.
+func (r *run) followUp(p *plan) {
+	if call, ok := p.tool.(browserCall); ok && call.MetSignIn() && r.solePerson().ID != "" {
+		r.addAside(browser.SignInTool, []byte("{}"), p.purpose("a sign-in page"))
+	}
+}
+
+// showsForm is true of a call whose card would be outdated by the calls before it.
+func showsForm(tool tools.Call) bool {
+	call, ok := tool.(browserCall)
+	return ok && call.Sends()
+}
+
+func (r *run) browserCommand(ctx context.Context, heard session.Heard) error {
+	req, root := heard.Request, session.Root(r.hold.Session)
+	known, err := r.agentsIn(ctx, req.Thread)
+	if err != nil {
+		return err
+	}
+	verb, address, _ := strings.Cut(strings.Join(strings.Fields(req.Command.Args), " "), " ")
+	switch verb = strings.ToLower(verb); {
+	case verb == "forget" && address == "": // even with the browser switched off
+		had, err := r.browsers().Forget(ctx, req.From.ID)
+		if err != nil {
+			return err
+		}
+		text := map[bool]string{true: "Your saved sign-ins are deleted, and the pages that used them close.", false: "You have no saved sign-ins."}[had]
+		r.post(wire.Post{Thread: req.Thread, Private: wire.Private{Text: text}.Answering(req)})
+	case !r.bundledOn(known, "browser"):
+		r.whisper(req, "The bundled browser is switched off or replaced here. See /wilco extensions.")
+	case verb == "attach", verb == "launch" && address == "":
+		return r.turnBrowserOn(ctx, heard, verb == "attach", address)
+	case address != "" || !slices.Contains([]string{"", "status", "off"}, verb):
+		r.whisper(req, browserUsage)
+	case !r.state.Browser.On:
+		r.answer(req, "The browser is off in this thread. "+browserUsage)
+	case verb == "off":
+		if err := r.browsers().Halt(ctx, root, req.From.Name+" turned it off", true); err != nil {
+			return err
+		}
+		r.setBrowser(session.Browser{By: req.From}, "off")
+		r.answer(req, req.From.Name+" turned the browser off.")
+	default:
+		how := map[bool]string{true: "launched", false: "attached"}[r.state.Browser.Attach == ""]
+		r.answer(req, fmt.Sprintf("The browser is on, %s by %s. %s", how, r.state.Browser.By.Name, r.browsers().Status(ctx, root)))
+	}
+	return nil
+}
+
+func (r *run) turnBrowserOn(ctx context.Context, heard session.Heard, attach bool, address string) error {
+	req := heard.Request
+	on, detail := session.Browser{On: true, By: req.From}, "launch"
+	text := req.From.Name + " turned the browser on for this thread, from the next turn. What it reads and shows, everyone here can see."
+	var problem error
+	switch {
+	case attach && heard.Role < gate.Admin:
+		r.whisper(req, "Only an admin may attach to a running browser. Use /wilco browser launch.")
+		return nil
+	case r.state.Browser.On:
+		r.whisper(req, "The browser is already on in this thread. To change it, say /wilco browser off first.")
+		return nil
+	case attach:
+		var host string
+		on.Attach, host, problem = browser.Probe(ctx, address)
+		detail = "attach " + host
+		text = fmt.Sprintf("%s attached the browser at %s. In turns that only they start and steer, I can act in new tabs as every account that is signed in there. "+
+			"It is outside the sandbox, so the host rules hold only for the requests that its DevTools show.", req.From.Name, host)
+	default:
+		_, problem = r.Browser.Program()
+	}
+	if problem != nil {
+		r.whisper(req, sentence(problem))
+		return ctx.Err()
+	}
+	if err := r.browsers().Halt(ctx, session.Root(r.hold.Session), "it was turned off", false); err != nil {
+		return err
+	}
+	r.setBrowser(on, detail)
+	r.answer(req, text)
+	return nil
+}
+
+func (r *run) setBrowser(to session.Browser, detail string) {
+	r.record(session.Event{Browser: &to})
+	r.auditPolicy(to.By, "browser", detail)
+	r.knowsCatalog = false
+}
+
+// stopBrowser closes the pages, whose scripts would otherwise go on after a stop.
+func (r *run) stopBrowser(by wire.Person) {
+	if !r.state.Browser.On {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if err := r.browsers().Halt(ctx, session.Root(r.hold.Session), by.Name+" stopped the work", false); err != nil {
+		r.Log.Warn("a stop did not reach the thread's browser", "session", r.hold.Session, "error", err)
+	}
+}
