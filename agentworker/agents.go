@@ -38,7 +38,8 @@ type AgentSettings struct {
 
 // agents gives those that the session can use. It fails only if a server is away.
 func (r *run) agents(ctx context.Context) (*catalog.Set, error) {
-	return r.agentsIn(ctx, r.state.Thread)
+	known, err := r.agentsIn(ctx, r.state.Thread)
+	return r.withBrowserAgent(known), err
 }
 
 // learnCatalog comes before each step, so that a reload or a loss of trust holds from the next.

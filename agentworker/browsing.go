@@ -19,7 +19,7 @@ import (
 const browserUsage = "Say /wilco browser launch, attach ADDRESS (admins), off, status, or forget to delete your saved sign-ins."
 
 func (r *run) browsers() *browser.Service {
-	return &browser.Service{Options: r.Browser, Residents: r.residents, Sandbox: r.Sandbox, Store: r.Store, Bus: r.Bus, Log: r.Log}
+	return &browser.Service{Options: r.Browser, Residents: r.residents, Sandbox: r.Sandbox, Store: r.Store, Bus: r.Bus}
 }
 
 func (r *run) hasBrowser(known *catalog.Set) bool {

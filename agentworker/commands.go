@@ -58,6 +58,8 @@ func (r *run) command(ctx context.Context, heard session.Heard) error {
 		return r.usageCommand(ctx, heard)
 	case wire.Memory:
 		return r.memoryCommand(ctx, heard)
+	case wire.Browser:
+		return r.browserCommand(ctx, heard)
 	case wire.Grants:
 		r.listGrants(req)
 	case wire.Revoke:

@@ -22,6 +22,7 @@ func (r *run) conclude(p *plan, result tools.Result, failure error, paused bool)
 			result.Text += "\n" + p.decision.Hint
 		}
 		r.finishCall(p.index, result)
+		r.followUp(p)
 	case r.state.Turn.StoppedBy != nil:
 		result.IsError = true
 		result.Text += "\nStopped before it finished; what it had done by then stands."

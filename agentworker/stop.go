@@ -22,7 +22,10 @@ func (r *run) stop(req wire.Request) {
 		r.post(wire.Post{Notice: &wire.Notice{Request: req.ID, Text: req.From.Name + " stopped the work in the background."}})
 	case !outside:
 		r.answer(req, "Nothing is running in this thread.")
+	default:
+		return
 	}
+	r.stopBrowser(req.From)
 	r.stopTasks(req.From, tasks)
 }
 

@@ -34,6 +34,7 @@ func (r *run) toolsets() []toolset {
 		skillTools{r},
 		codeTools{r},
 		mcpTools{r},
+		browserTools{r},
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/wilco/wilco/agentworker/binding"
+	"github.com/wilco/wilco/agentworker/browser"
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/extension"
 	"github.com/wilco/wilco/agentworker/github"
@@ -78,6 +79,7 @@ type Worker struct {
 	Redact     *redact.Redactor
 	Secrets    map[string]Secret // by the name of the variable that a command finds it in
 	Web        *tools.Web
+	Browser    browser.Options
 	GitHub     *github.Client // nil if no channel opens pull requests
 	Models     Models
 	Judge      *model.Ref // nil for none

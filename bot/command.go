@@ -37,6 +37,7 @@ var Commands = []CommandInfo{
 	{wire.PlanCommand, "[WHAT|run|status|off]", "Research without changing anything, and propose a plan", anyWords},
 	{wire.Sub, "run|runs|peek|abort|…", "Run and manage subagents; alone, it lists its commands", anyWords},
 	{wire.Schedule, "add|list|remove", "Run a prompt later or regularly in this channel", anyWords},
+	{wire.Browser, "launch|attach|off|status|forget", "Give this thread a browser; forget deletes your saved sign-ins", anyWords},
 	{wire.Context, "", "Show what each part of the model's context costs", 0},
 	{wire.Compact, "[WHAT TO KEEP]", "Replace the older part of this thread's context with a summary", anyWords},
 	{wire.Diff, "", "Show this thread's changes to files", 0},
@@ -113,6 +114,8 @@ var asksWhy = regexp.MustCompile(`^((is|are|was|were|do|does|did|has|have|had|ca
 // aboutNotes tells the memory command from "memory leak in the API".
 var aboutNotes = regexp.MustCompile(`(?i)^(list$|$|(add|forget|delete|remove)\b)`)
 
+var aboutBrowser = regexp.MustCompile(`(?i)^(|launch|off|status|forget|attach(\s+\S+)?)$`)
+
 func (c CommandInfo) fits(args string, slash bool) bool {
 	if !slash { // where "resume" more likely means "carry on"
 		return args == "" && slices.Contains([]wire.CommandName{wire.Help, wire.Status, wire.Stop}, c.Name)
@@ -124,6 +127,9 @@ func (c CommandInfo) fits(args string, slash bool) bool {
 	}
 	if next, _ := cutWord(strings.ToLower(args)); c.Name == wire.Extensions && !slices.Contains([]string{"", "list", "on", "off"}, next) {
 		return false
+	}
+	if c.Name == wire.Browser { // not "browser tests are failing"
+		return aboutBrowser.MatchString(args)
 	}
 	if c.Name == wire.Memory {
 		return aboutNotes.MatchString(args)

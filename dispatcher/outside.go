@@ -27,6 +27,7 @@ func (d *Dispatcher) admitOutsideThread(ctx context.Context, req wire.Request, r
 	case is(req, wire.Schedule): // which belongs to the channel, and needs no thread
 	case is(req, wire.Usage), is(req, wire.Memory) && !strings.HasPrefix(strings.ToLower(req.Command.Args), "add"): // the channel is to see a new note
 	case is(req, wire.Extensions) && len(strings.Fields(req.Command.Args)) < 2: // a switch is for the channel to see
+	case is(req, wire.Browser) && strings.EqualFold(req.Command.Args, "forget"):
 	case is(req, wire.Why): // judged as in a new thread, where a run command would be
 	case aboutEarlierWork(req), is(req, wire.Agent) && strings.EqualFold(req.Command.Args, "list"), is(req, wire.Status, wire.Context, wire.Compact, wire.Grants, wire.Revoke, wire.Diff), is(req, wire.Mode, wire.Model) && req.Command.Args == "":
 		latest, err := d.Store.List(ctx, threadsOf(req), 0, 1)
@@ -100,8 +101,11 @@ func stoppedAt(req wire.Request) string {
 	return "stopped-at:" + req.From.ID + ":" + req.Thread.ChannelKey()
 }
 
-// aboutEarlierWork is true of the sub, workflows and plan commands that start nothing new.
+// aboutEarlierWork is true of the sub, workflows, plan and browser commands that start nothing new.
 func aboutEarlierWork(req wire.Request) bool {
+	if is(req, wire.Browser) {
+		return slices.Contains([]string{"", "status", "off"}, strings.ToLower(req.Command.Args))
+	}
 	if !is(req, wire.Sub, wire.Workflows, wire.PlanCommand) {
 		return false
 	}

@@ -156,7 +156,7 @@ func (j *judge) call(call Call) {
 	call.Tool = currentName(call.Tool)
 	subjects := j.subjects(call)
 	match := func(r *rule) bool {
-		return r.covers(call.Tool) && (r.bare ||
+		return (r.covers(call.Tool) || classes[call.Tool] == fetch && r.covers("WebFetch")) && (r.bare ||
 			r.subject != nil && slices.ContainsFunc(subjects, r.subject.match) ||
 			r.param != "" && slices.ContainsFunc(scalars(call.Input, r.param), r.value.match))
 	}
@@ -186,6 +186,8 @@ func (j *judge) call(call Call) {
 		}
 	case inert:
 		j.allowed = call.Tool + " changes nothing"
+	case looks:
+		j.unproven, j.allowed = true, call.Tool+" only changes what the browser shows"
 	case keeps:
 		j.unproven, j.allowed = true, "The thread is shown every change to the notes"
 		note(&j.changes, "a note outlives the thread")

@@ -20,6 +20,7 @@ const (
 	pushes              // publishes commits, so no mode frees it
 	inert               // changes nothing, and never asks
 	starts              // never asks, since what it starts is gated itself
+	looks               // moves about in a browser, within the hosts that are open
 	keeps               // changes only notes, which the thread is shown
 	debugs              // comes with a Debugging
 )
@@ -30,14 +31,15 @@ var classes = func() map[string]class {
 		runs:   "Bash Monitor",
 		reads:  "Read PostFile Grep Glob LSP lsp_diagnostics LS NotebookRead",
 		edits:  "Edit Write MultiEdit NotebookEdit debug_print",
-		fetch:  "WebFetch",
+		fetch:  "WebFetch browser_navigate browser_allow_host",
+		looks:  "browser_scroll browser_back browser_tabs",
 		pushes: "PullRequest",
 		debugs: "dap",
 		keeps:  "Memory",
 		inert: `TodoWrite AskUserQuestion ToolSearch TaskGet TaskList TaskOutput BashOutput CronList
-			StructuredOutput Diagnostics ListMcpResourcesTool`,
+			StructuredOutput browser_read browser_screenshot browser_sign_in Diagnostics ListMcpResourcesTool`,
 		starts: "Skill Agent Task Workflow TaskCreate TaskUpdate TaskStop KillShell SendMessage EnterPlanMode ExitPlanMode ask_master PlanWrite PlanTask",
-		other:  "WebSearch PowerShell EnterWorktree ExitWorktree CronCreate CronDelete ReadMcpResourceTool",
+		other:  "WebSearch browser_click browser_type browser_select browser_key PowerShell EnterWorktree ExitWorktree CronCreate CronDelete ReadMcpResourceTool",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			all[name] = c

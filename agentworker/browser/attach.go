@@ -20,20 +20,20 @@ import (
 
 const attachPatience = 10 * time.Second
 
-// Address reads a DevTools address as an admin types it.
-func Address(typed string) (*url.URL, error) {
+// devToolsAddress reads a DevTools address as an admin types it.
+func devToolsAddress(typed string) (*url.URL, error) {
 	if typed = strings.Trim(typed, " <>"); !strings.Contains(typed, "://") {
 		typed = "http://" + typed
 	}
 	u, err := url.Parse(typed)
-	if err != nil || u.Hostname() == "" || u.User != nil || !strings.Contains(" http https ws wss ", " "+u.Scheme+" ") {
+	if err != nil || u.Hostname() == "" || u.User != nil || !among(u.Scheme, "http https ws wss") {
 		return nil, errors.New("give the browser's DevTools address, such as localhost:9222 or ws://HOST:PORT/devtools/browser/ID, with no user name or password")
 	}
 	return u, nil
 }
 
-// Socket gives the WebSocket of the browser at a DevTools address, asking it if need be.
-func Socket(ctx context.Context, address url.URL) (string, error) {
+// socketAt gives the WebSocket of the browser at a DevTools address, asking it if need be.
+func socketAt(ctx context.Context, address url.URL) (string, error) {
 	if !strings.HasPrefix(address.Scheme, "http") {
 		return address.String(), nil
 	}
@@ -59,16 +59,26 @@ func Socket(ctx context.Context, address url.URL) (string, error) {
 	return address.String(), nil
 }
 
+// Probe checks a DevTools address, and gives it in full.
+func Probe(ctx context.Context, typed string) (address, host string, err error) {
+	u, err := devToolsAddress(typed)
+	if err != nil {
+		return "", "", err
+	}
+	_, err = socketAt(ctx, *u)
+	return u.String(), u.Host, err
+}
+
 func notListening(host string, cause error) error {
 	return fmt.Errorf("no browser's DevTools answer this worker at %s (%w); start Chromium with --remote-debugging-port and a --user-data-dir of its own", host, cause)
 }
 
 func attach(ctx context.Context, typed string) (chromedp.Transport, error) {
-	address, err := Address(typed)
+	address, err := devToolsAddress(typed)
 	if err != nil {
 		return nil, err
 	}
-	at, err := Socket(ctx, *address)
+	at, err := socketAt(ctx, *address)
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ type Call struct {
 	in      arguments
 	target  *url.URL
 
-	shown      string // what Preview gave, which Run holds the page to
+	shown     string // what Preview gave, which Run holds the page to
 	metSignIn bool
 }
 

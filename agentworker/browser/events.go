@@ -165,7 +165,9 @@ func (b *browser) place(parent *frames, e target.EventAttachedToTarget) (f *fram
 		return nil
 	}
 	t := find(func(t *tab) bool { return t.id == info.TargetID || parent != nil && parent.tab == t })
-	opener := find(func(t *tab) bool { return t.id == info.OpenerID || !b.attached && t.space.context == info.BrowserContextID })
+	opener := find(func(t *tab) bool {
+		return t.id == info.OpenerID || !b.attached && t.space.context == info.BrowserContextID
+	})
 	if t == nil && opener != nil && parent == nil {
 		if len(opener.space.tabs) >= maxTabs {
 			opener.space.note(fmt.Sprintf("A pop-up was refused, as %d tabs are open.", maxTabs))

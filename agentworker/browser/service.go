@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"github.com/wilco/wilco/agentworker/resident"
@@ -45,7 +44,6 @@ type Service struct {
 	Sandbox   *sandbox.Host
 	Store     storage.Store
 	Bus       *dispatcher.Bus
-	Log       *slog.Logger
 }
 
 // Caller is whom a call is made for.

@@ -190,3 +190,9 @@ func webAddress(text string) (*url.URL, error) {
 	}
 	return u, nil
 }
+
+// NavigationTo is the input of a navigation, for the gate to judge.
+func NavigationTo(address string) json.RawMessage {
+	input, _ := json.Marshal(map[string]string{"url": address}) // strings always encode
+	return input
+}

@@ -22,6 +22,8 @@ var toolNames = func() map[string]string {
 	for line := range strings.SplitSeq(`Read NotebookRead,Write,Edit MultiEdit,Glob find ls,Grep,Bash,PostFile,PullRequest,NotebookEdit,
 		WebFetch fetch_content,WebSearch,TodoWrite,AskUserQuestion,ToolSearch,Skill,Workflow,lsp_diagnostics LSP,dap,
 		Agent Task subagent explore,TaskOutput BashOutput,TaskStop KillShell KillBash,SendMessage,ask_master,
+		browser_navigate,browser_allow_host,browser_read,browser_screenshot,browser_click,browser_type,
+		browser_select,browser_key,browser_scroll,browser_back,browser_tabs,browser_sign_in,
 		PlanWrite,PlanTask,Memory,ListMcpResourcesTool,ReadMcpResourceTool,debug_print`, ",") {
 		spellings := strings.Fields(line)
 		for _, spelling := range spellings {

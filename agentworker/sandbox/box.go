@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -140,7 +141,7 @@ func (b *Box) runAmongOthers(ctx context.Context, r *runner, job supervisor.Job,
 	if !b.host.sharesLoopback(c) {
 		return r.run(ctx, job, c, func() {})
 	}
-	l := b.host.loopbacks.acquire(b.dirs.Workspace, b.host.spec.Tier)
+	l := b.host.loopbacks.acquire(cmp.Or(c.Beside, b.dirs.Workspace), b.host.spec.Tier)
 	defer b.host.loopbacks.release(l)
 	defer l.leave(l.join(r, job.Serves))
 	return r.run(ctx, job, c, l.refresh)

@@ -9,8 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -70,6 +70,8 @@ type Command struct {
 	// connect to the TCP ports on which this one listens at localhost. A command
 	// that is ReadOnly or Fresh neither serves others nor reaches them.
 	Background bool
+	// Beside names another workspace, whose background commands it reaches instead of its own's.
+	Beside string
 	// AllowHost says which hosts the proxy lets through; nil means none. It is
 	// called concurrently, with the name in lower case and no final dot.
 	AllowHost func(host string, port int) bool
@@ -160,6 +162,9 @@ func (h *Host) Confines() bool { return h.spec.Tier != supervisor.Unconfined }
 func (h *Host) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	return h.guard.DialContext(ctx, network, address)
 }
+
+// Guard is the one that the proxy dials with.
+func (h *Host) Guard() *netguard.Guard { return h.guard }
 
 func findShell(path []string) (string, error) {
 	for _, dir := range path {

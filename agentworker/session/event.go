@@ -29,6 +29,7 @@ type Event struct {
 	Granted  *Granted     `json:"granted,omitempty"`
 	Revoked  *Granted     `json:"revoked,omitempty"`
 	Stopped  *wire.Person `json:"stopped,omitempty"`
+	Browser  *Browser     `json:"browser,omitempty"`
 
 	// The course of a turn.
 	Began    *Began         `json:"began,omitempty"`

@@ -24,6 +24,7 @@ func (s *State) Apply(e Event) error {
 		s.Ultracode = s.Ultracode || AsksForWorkflow(*e.Heard)
 		if e.Heard.News == "" {
 			s.Unattended = 0
+			s.Triggered = e.Heard.Request.Trigger != nil || s.Triggered && s.Child != nil
 		}
 		s.heed(e.Heard)
 	case e.Restored != nil:
@@ -43,6 +44,8 @@ func (s *State) Apply(e Event) error {
 		if t := s.Turn; t != nil && t.Deferred != nil { // another model need not wait
 			t.Model, t.Deferred, t.Retries = s.Model, nil, 0
 		}
+	case e.Browser != nil:
+		s.Browser = *e.Browser
 	case e.Voted != nil:
 		s.vote(e.Voted)
 	case e.Granted != nil:

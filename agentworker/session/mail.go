@@ -67,6 +67,9 @@ type Bounds struct {
 	// Guards and Values are the parent's Extensions'.
 	Guards []string          `json:"guards,omitempty"`
 	Values map[string]Values `json:"values,omitempty"`
+
+	Browser   Browser `json:"browser,omitzero"`
+	Triggered bool    `json:"triggered,omitempty"`
 }
 
 // Order is what a child is made for. It has an Agent, a Command or a Workflow.

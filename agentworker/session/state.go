@@ -41,6 +41,8 @@ type State struct {
 	Marks   map[string]bool // see Say.Marks
 
 	Extensions Extensions
+	Browser    Browser
+	Triggered  bool // a schedule or webhook, not a person, was the last to ask; in a child, ever was
 
 	Planning bool
 	Planners []Requester // of the turns since planning began

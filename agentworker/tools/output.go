@@ -32,8 +32,8 @@ var (
 
 func isOutput(path string) bool { return strings.HasPrefix(path, outputScheme) }
 
-// putBlob stores content under a new name that belongs to the session.
-func (env *Env) putBlob(ctx context.Context, content io.Reader) (string, error) {
+// PutBlob stores content under a new name that belongs to the session.
+func (env *Env) PutBlob(ctx context.Context, content io.Reader) (string, error) {
 	name := env.Session + "/" + strings.ToLower(rand.Text()[:16])
 	if err := env.Blobs.PutBlob(ctx, name, content); err != nil {
 		return "", fmt.Errorf("%w: %w", errBlobStore, err)
@@ -43,7 +43,7 @@ func (env *Env) putBlob(ctx context.Context, content io.Reader) (string, error) 
 
 // Keep stores text as an output that the session's tools can read, and names it.
 func (env *Env) Keep(ctx context.Context, text string) (string, error) {
-	blob, err := env.putBlob(ctx, strings.NewReader(text))
+	blob, err := env.PutBlob(ctx, strings.NewReader(text))
 	return outputScheme + strings.TrimPrefix(blob, env.Session+"/"), err
 }
 
@@ -172,7 +172,7 @@ func (c *capture) finish(ctx context.Context, env *Env) (Result, error) {
 	}
 	var result Result
 	where := "the rest could not be kept"
-	blob, err := env.putBlob(ctx, whole)
+	blob, err := env.PutBlob(ctx, whole)
 	if err == nil {
 		result.Whole = &wire.File{Name: "output.txt", MediaType: "text/plain", Size: size, Blob: blob}
 		where = "Read or Grep " + outputScheme + strings.TrimPrefix(blob, env.Session+"/") + " for " + extent

@@ -59,7 +59,7 @@ func (f *postFile) Run(ctx context.Context, env *Env) (Result, error) {
 	if err != nil {
 		return conclude(ctx, Result{}, err)
 	}
-	blob, err := env.putBlob(ctx, bytes.NewReader(data))
+	blob, err := env.PutBlob(ctx, bytes.NewReader(data))
 	if err != nil {
 		return conclude(ctx, Result{}, err)
 	}

@@ -94,7 +94,7 @@ func (r *read) image(ctx context.Context, env *Env, in io.Reader) (Result, error
 	if err != nil {
 		return Result{}, fmt.Errorf("cannot show %s: %w", r.FilePath, err)
 	}
-	blob, err := env.putBlob(ctx, bytes.NewReader(data))
+	blob, err := env.PutBlob(ctx, bytes.NewReader(data))
 	if err != nil {
 		return Result{}, err
 	}

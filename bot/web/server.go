@@ -69,6 +69,8 @@ func New(ctx context.Context, cfg Config, deps bot.Deps) (*Server, error) {
 	// The page redeems the code, so that a link preview or a prefetch does not use it up.
 	mux.HandleFunc("GET /login", index)
 	mux.Handle("GET /page/{file}", http.FileServerFS(embedded))
+	mux.HandleFunc("GET "+wire.RemotePage, remotePage)
+	mux.Handle("POST /api/browser", s.open(s.remote))
 	mux.Handle("POST /api/sign-in", s.open(s.signIn))
 	mux.Handle("POST /api/sign-out", s.guarded(s.signOut))
 	mux.Handle("POST /api/links", s.guarded(s.newLink))
@@ -105,7 +107,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.Set("Cross-Origin-Resource-Policy", "same-origin")
 	h.Set("Cache-Control", "no-store")
 	if !knownHost(s.address.Addr(), r.Host) {
-		http.Error(w, "Wilco listens on loopback and does not answer to that host name. Open "+s.origin()+
+		http.Error(w, "Wilco listens on loopback and does not answer to that host name. Open "+s.Origin()+
 			", or have your proxy send that address as the Host header.", http.StatusMisdirectedRequest)
 		return
 	}
@@ -126,8 +128,8 @@ func knownHost(bound netip.Addr, host string) bool {
 	return err == nil || strings.EqualFold(host, "localhost")
 }
 
-// origin is where a browser on this machine finds the server.
-func (s *Server) origin() string {
+// Origin is where a browser on this machine finds the server.
+func (s *Server) Origin() string {
 	address := s.address
 	if address.Addr().IsUnspecified() {
 		address = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), address.Port())

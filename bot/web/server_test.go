@@ -48,7 +48,7 @@ func newSite(t *testing.T) site {
 
 // do serves one request in memory. Headers come as names and values in turn.
 func (s site) do(method, path, body string, headers ...string) *httptest.ResponseRecorder {
-	r := httptest.NewRequest(method, s.origin()+path, strings.NewReader(body))
+	r := httptest.NewRequest(method, s.Origin()+path, strings.NewReader(body))
 	for i := 0; i < len(headers); i += 2 {
 		r.Header.Set(headers[i], headers[i+1])
 	}

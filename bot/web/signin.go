@@ -44,7 +44,7 @@ func (s *Server) SignInLink(ctx context.Context) (string, error) {
 	if err := s.deps.Store.Swap(ctx, secretKey("code", code), 0, []byte(valid), codeLife); err != nil {
 		return "", fmt.Errorf("save a sign-in code: %w", err)
 	}
-	return s.origin() + "/login?code=" + code, nil
+	return s.Origin() + "/login?code=" + code, nil
 }
 
 func (s *Server) newLink(w http.ResponseWriter, r *http.Request) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/goccy/go-yaml"
 
 	"github.com/wilco/wilco/agentworker"
+	"github.com/wilco/wilco/agentworker/browser"
 	"github.com/wilco/wilco/agentworker/github"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/retention"
@@ -29,6 +30,7 @@ import (
 type Config struct {
 	People    gate.People
 	Sandbox   sandbox.Options
+	Browser   browser.Options
 	MaxTurns  int
 	Retention retention.Policy
 	Budgets   usage.Budgets
@@ -70,7 +72,7 @@ func parse(path string, text []byte) (c *Config, err error) {
 	if c.file, c.src, err = decode(filepath.Base(path), text); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{c.readPeople, c.readSandbox, c.checkSecrets, c.readJudge, c.readGitHub, c.readMaxTurns, c.readRetention, c.readBudgets, c.readScopes, c.readWebhooks} {
+	for _, step := range []func() error{c.readPeople, c.readSandbox, c.readBrowser, c.checkSecrets, c.readJudge, c.readGitHub, c.readMaxTurns, c.readRetention, c.readBudgets, c.readScopes, c.readWebhooks} {
 		if err := step(); err != nil {
 			return nil, err
 		}

@@ -21,7 +21,7 @@ import (
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // ownSecret matches the variables that hold Wilco's own credentials.
-var ownSecret = regexp.MustCompile(`^((SLACK|DISCORD)_\w*(TOKEN|SECRET)|\w+_API_KEY|WILCO_AUDIT_KEY|WILCO_METRICS_TOKEN|WILCO_TOKEN)$`)
+var ownSecret = regexp.MustCompile(`^((SLACK|DISCORD)_\w*(TOKEN|SECRET)|\w+_API_KEY|WILCO_AUDIT_KEY|WILCO_BROWSER_KEY|WILCO_METRICS_TOKEN|WILCO_TOKEN)$`)
 
 func (c *Config) checkSecrets() error {
 	for _, name := range slices.Sorted(maps.Keys(c.file.Secrets)) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/wilco/wilco/bot"
@@ -36,6 +37,7 @@ func (s *server) addBot(ctx context.Context) error {
 		return err
 	}
 	s.mux.Handle("/", chat)
+	s.config.Browser.SignInURL = cmp.Or(s.config.Browser.SignInURL, chat.Origin())
 	s.addSchedules(wire.Web, chat.LookUp, chat.Start)
 	link, err := chat.SignInLink(ctx)
 	if err != nil {

@@ -61,12 +61,13 @@ func (s *server) addWorker(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.config.Browser.KeyFile = filepath.Join(s.env.DataDir, "browser-key")
 	worker := &agentworker.Worker{
 		MaxTurns: s.config.MaxTurns, Disk: disk, Restore: s.restore, Budgets: s.config.Budgets,
 		Bus: s.bus, Store: s.store, Directory: admission.Directory, Trail: admission.Trail, Log: s.log,
 		Models: models, Judge: s.config.Judge, Settings: s.config.Settings, Secrets: secrets, Redact: s.redact,
 		Sandbox: host, Workspaces: s.newWorkspaces(disk, private, secrets),
-		Web: web, GitHub: github, Commands: bot.CommandNames(), Library: s.library(),
+		Web: web, Browser: s.config.Browser, GitHub: github, Commands: bot.CommandNames(), Library: s.library(),
 	}
 	s.services = append(s.services, worker.Run, admission.Run, s.newJanitor(worker.Workspaces).Run)
 	return nil

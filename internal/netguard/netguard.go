@@ -70,6 +70,15 @@ func (g *Guard) DialContext(ctx context.Context, network, address string) (net.C
 	return dialer.DialContext(ctx, network, address)
 }
 
+// Check is for a caller that cannot do the dialling. A name may resolve otherwise for whoever does.
+func (g *Guard) Check(ctx context.Context, host string) error {
+	addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	if slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return !g.permits(host, addr) }) {
+		return ErrPrivate
+	}
+	return err
+}
+
 func (g *Guard) permits(host string, addr netip.Addr) bool {
 	addr, host = plain(addr), Normalize(host)
 	return public(addr) || contains(g.prefixes, addr) || slices.ContainsFunc(g.names, func(name string) bool {
