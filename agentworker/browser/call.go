@@ -3,6 +3,8 @@ package browser
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -61,6 +63,7 @@ type card struct {
 	Dialog  bool     `json:"accepts_a_dialog,omitempty"`
 	Action  string   `json:"form_goes_to,omitempty"`
 	Form    []string `json:"form_holds,omitempty"`
+	Digest  string   `json:"form_digest,omitempty"`
 	As      string   `json:"signed_in_as,omitempty"`
 	Note    string   `json:"note,omitempty"`
 }
@@ -145,8 +148,9 @@ func (v *visit) aim(ctx context.Context) (t *tab, e element, shown card, err err
 	if v.in.Submit {
 		shown.Key = "Enter"
 	}
-	if v.Sends() {
-		shown.Action, shown.Form = about.Action, about.Form
+	if v.Sends() && about.Action != "" {
+		sum := sha256.Sum256([]byte(about.Whole))
+		shown.Action, shown.Form, shown.Digest = about.Action, about.Form, hex.EncodeToString(sum[:8])
 	}
 	return t, e, shown, err
 }

@@ -23,6 +23,7 @@ type facts struct {
 	Connected, Secret           bool
 	Frame, Link, Action, Within string
 	Form                        []string
+	Whole                       string // all of the form, hidden fields too
 }
 
 // find gives the element with a reference, if it is still what the model read.

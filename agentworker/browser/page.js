@@ -3,7 +3,7 @@ function (verb, argument) {
   const tidy = (text, most) => (text ?? "").replace(/\s+/g, " ").trim().slice(0, most);
   const visible = (e) => e.checkVisibility({visibilityProperty: true}) && e.getBoundingClientRect().width > 1;
   const isField = (e) => e.matches("input, textarea, select") || e.isContentEditable;
-  const labelOf = (e) => tidy(e.labels?.[0]?.innerText || e.ariaLabel || e.placeholder || e.name || e.id, 80);
+  const labelOf = (e) => tidy(e.labels?.[0]?.innerText.replace(e.innerText, "") || e.ariaLabel || e.placeholder || e.name || e.id, 80);
 
   const secretWords = new RegExp("\\b(pass ?(word|code|phrase|wd)|pwd|passwort|kennwort|mot de passe|contraseña|senha|pin|t?otp|mfa|2 ?fa|" +
     "(one time|verification|security|auth\\w*|recovery|backup|sms|login|sign in|two factor|digit) code|" +
@@ -65,6 +65,7 @@ function (verb, argument) {
         within: tidy(this.parentElement?.closest("tr, li, dialog, [role=row], [role=dialog], [role=alertdialog]")?.innerText, 300),
         form: fields.filter((e) => !/^(hidden|submit|button|reset|image)$/.test(e.type) && (e.checked || !/^(checkbox|radio)$/.test(e.type)))
           .slice(0, 100).map((e) => labelOf(e) + ": " + shown(e).slice(0, 2000)),
+        whole: fields.map((e) => JSON.stringify([e.name, e.checked, shown(e)])).join().slice(0, 1 << 22),
       };
     },
     // Each of these gives "" or what is wrong.

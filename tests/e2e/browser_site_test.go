@@ -12,9 +12,9 @@ import (
 	"testing"
 )
 
-// site serves the pages that a browser visits. Inside the sandbox 127.0.0.1 is
+// website serves the pages that a browser visits. Inside the sandbox 127.0.0.1 is
 // the thread's own, so sites take other loopback addresses, which the proxy dials.
-type site struct {
+type website struct {
 	*httptest.Server
 	mu   sync.Mutex
 	seen []string
@@ -26,12 +26,12 @@ const (
 	siteCookie   = "alices-session-cookie"
 )
 
-func startSite(t *testing.T, host string, pages map[string]string) *site {
+func startWebsite(t *testing.T, host string, pages map[string]string) *website {
 	listener, err := net.Listen("tcp", host+":0")
 	if err != nil {
 		t.Skipf("this machine has no %s: %v", host, err)
 	}
-	s := &site{held: make(chan struct{})}
+	s := &website{held: make(chan struct{})}
 	s.Server = &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_ = r.ParseForm()
 		s.mu.Lock()
@@ -63,16 +63,16 @@ func startSite(t *testing.T, host string, pages map[string]string) *site {
 	return s
 }
 
-func (s *site) requests() []string {
+func (s *website) requests() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.seen)
 }
 
-func (s *site) host() string { return s.Listener.Addr().String() }
+func (s *website) host() string { return s.Listener.Addr().String() }
 
 // shopPages lean on a partner, whose host is allowed, and on a stranger, whose host is not.
-func shopPages(partner, stranger *site) map[string]string {
+func shopPages(partner, stranger *website) map[string]string {
 	return map[string]string{
 		"/order": fmt.Sprintf(`<title>Order</title><h1>New order</h1><img alt="" src="%[2]s/pixel"><script>new WebSocket("ws://%[3]s/socket")</script>
 			<form method="post" action="/thanks" onsubmit="return confirm('Really order?')">

@@ -29,7 +29,7 @@ import (
 type surfer struct {
 	*world
 	worker         *harness.Wilco
-	shop, stranger *site
+	shop, stranger *website
 	thread         chat.Thread
 
 	mu    sync.Mutex
@@ -143,9 +143,9 @@ func TestTheBrowser(t *testing.T) {
 	if err != nil {
 		t.Skip("chromium is not on PATH; `make test` installs it")
 	}
-	s := &surfer{parts: cast{}, stranger: startSite(t, "127.0.0.4", nil)}
-	partner := startSite(t, "127.0.0.3", map[string]string{"/frame": `<p>Framed<p><button onclick="this.textContent = 'Liked'">Like</button>`})
-	s.shop = startSite(t, "127.0.0.2", shopPages(partner, s.stranger))
+	s := &surfer{parts: cast{}, stranger: startWebsite(t, "127.0.0.4", nil)}
+	partner := startWebsite(t, "127.0.0.3", map[string]string{"/frame": `<p>Framed<p><button onclick="this.textContent = 'Liked'">Like</button>`})
+	s.shop = startWebsite(t, "127.0.0.2", shopPages(partner, s.stranger))
 	s.world = usual.onServers().start(t, setup{role: "bot", script: s.play, env: []string{"OTHER_API_KEY=" + browserSecret}, config: `
 hosts: [127.0.0.3]
 sandbox: {private_hosts: [127.0.0.2, 127.0.0.3, 127.0.0.4]}
@@ -219,7 +219,6 @@ func (s *surfer) fillsInAForm() {
 	s.until("the page has changed", func() bool { return slices.Contains(s.shop.requests(), "/shifted") })
 	s.approve(`Amount: 5"`)
 	s.Press(approver, s.Wait(s.thread, chat.Button("Approve"), chat.Text("Amount: 5000"), chat.Text("changed after it was approved")), "Deny")
-	s.Submit(approver, "")
 	s.mustShow(s.end(), "denied it")
 }
 
@@ -258,7 +257,7 @@ func (s *surfer) followsTabs() {
 	page := s.end()
 	s.begin(user, s.on(page, "Help", "click", ""))
 	card := s.Wait(s.thread, chat.Button("Approve"))
-	s.Press(approver, card, card.Buttons[1]) // for the rest of the thread
+	s.Press(approver, card, "Allow for this thread")
 	help := s.end()
 	s.mustShow(help, "The page opened tab 2", `Tab 2: "Help"`)
 	s.mustShow(s.turn(user, s.on(help, "Close", "click", ""), use("browser_tabs", `{}`)), "Tab 2 was closed", "Tab 1 is the current one")
