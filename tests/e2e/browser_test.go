@@ -31,6 +31,7 @@ type surfer struct {
 	worker         *harness.Wilco
 	shop, stranger *website
 	thread         chat.Thread
+	unseen         []chat.Match
 
 	mu    sync.Mutex
 	parts cast
@@ -59,7 +60,7 @@ func (s *surfer) begin(who chat.Person, batch ...fakemodel.Call) {
 // end gives all that the model was told of the calls.
 func (s *surfer) end() string {
 	s.t.Helper()
-	s.Wait(s.thread, chat.Text(s.part+" is over"), chat.Settled())
+	s.Wait(s.thread, chat.Text(s.part+" is over"))
 	return s.toldTo(s.part)
 }
 
@@ -82,10 +83,17 @@ func (s *surfer) turn(who chat.Person, batch ...fakemodel.Call) string {
 // approve gives what the card said.
 func (s *surfer) approve(showing string) string {
 	s.t.Helper()
-	card := s.Wait(s.thread, chat.Button("Approve"), chat.Text(showing))
+	card := s.card(showing)
 	s.Press(approver, card, "Approve")
-	s.Wait(s.thread, chat.Same(card), chat.NoButtons())
 	return card.Text
+}
+
+// card waits for a new one. Old ones may still have their buttons, as edits are paced.
+func (s *surfer) card(showing string) chat.Message {
+	s.t.Helper()
+	card := s.Wait(s.thread, append(slices.Clone(s.unseen), chat.Button("Approve"), chat.Text(showing))...)
+	s.unseen = append(s.unseen, chat.Not(chat.Same(card)))
+	return card
 }
 
 func (s *surfer) command(who chat.Person, words, answer string) {
@@ -214,11 +222,13 @@ func (s *surfer) fillsInAForm() {
 	page = s.end()
 	s.mustShow(page, "leads to a host that is blocked", "Blocked hosts: "+s.stranger.host())
 	s.begin(user, s.on(page, "Pay", "click", ""))
-	s.Wait(s.thread, chat.Button("Approve"), chat.Text("Amount: 5"))
+	card := s.card(`Amount: 5"`)
 	close(s.shop.held)
 	s.until("the page has changed", func() bool { return slices.Contains(s.shop.requests(), "/shifted") })
-	s.approve(`Amount: 5"`)
-	s.Press(approver, s.Wait(s.thread, chat.Button("Approve"), chat.Text("Amount: 5000"), chat.Text("changed after it was approved")), "Deny")
+	s.Press(approver, card, "Approve")
+	card = s.card("changed after it was approved")
+	s.mustShow(card.Text, "Amount: 5000")
+	s.Press(approver, card, "Deny")
 	s.mustShow(s.end(), "denied it")
 }
 
@@ -256,8 +266,7 @@ func (s *surfer) followsTabs() {
 	s.approve("/thanks")
 	page := s.end()
 	s.begin(user, s.on(page, "Help", "click", ""))
-	card := s.Wait(s.thread, chat.Button("Approve"))
-	s.Press(approver, card, "Allow for this thread")
+	s.Press(approver, s.card("Help"), "Allow for this thread")
 	help := s.end()
 	s.mustShow(help, "The page opened tab 2", `Tab 2: "Help"`)
 	s.mustShow(s.turn(user, s.on(help, "Close", "click", ""), use("browser_tabs", `{}`)), "Tab 2 was closed", "Tab 1 is the current one")
@@ -271,10 +280,13 @@ func (s *surfer) followsTabs() {
 
 // ownBrowser is a person's: they sign in with it, and an admin attaches it.
 func ownBrowser(t *testing.T, chromium string) (tab context.Context, devTools func() string) {
-	home := t.TempDir()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.WindowSize(1180, 900),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-component-update", true), chromedp.Flag("remote-debugging-pipe", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.*"), chromedp.Flag("remote-debugging-port", "0"),
+	home, withPort := t.TempDir(), filepath.Join(t.TempDir(), "chromium") // beside the pipe that the test uses
+	if err := os.WriteFile(withPort, []byte("#!/bin/sh\nexec "+chromium+` --remote-debugging-port=0 "$@"`), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(withPort), chromedp.DisableGPU, chromedp.WindowSize(1180, 900),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.*"),
 		chromedp.UserDataDir(home), chromedp.NoInheritEnv, chromedp.Env("PATH="+os.Getenv("PATH"), "HOME="+home))
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)
@@ -359,7 +371,7 @@ func (s *surfer) signsIn(own context.Context) {
 
 	// A turn that someone else has steered is no longer hers alone.
 	s.begin(user, visit(s.shop.URL+"/account?again"))
-	s.Wait(s.thread, chat.Button("Approve"), chat.Text("again"))
+	s.card("?again")
 	s.mustShow(s.turn(bystander, readPage, use("browser_sign_in", `{}`)), "anybody else started or steered", "Nobody can sign in here")
 
 	s.command(user, "/stop", "stopped the work")
