@@ -434,5 +434,5 @@ func (s *surfer) attaches(own context.Context, devTools func() string) {
 	s.command(admin, "/pause", "aused")
 	s.until("only the person's tabs are left", func() bool { return tabs() == before })
 	s.shows(own, `document.title == "Sign in for Wilco"`)
-	s.mustShow(s.wilco.Run([]string{"audit"}, "").Output(), "attach "+devTools())
+	s.mustShow(s.wilco.Run([]string{"audit", "--kind", "policy", "--format", "jsonl"}, "").Output(), "attach "+devTools())
 }
