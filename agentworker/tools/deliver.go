@@ -31,7 +31,7 @@ func (env *Env) Deliver(ctx context.Context, text string, pictures ...[]byte) (R
 			continue
 		}
 		var blob string
-		if blob, err = env.putBlob(ctx, bytes.NewReader(data)); err == nil {
+		if blob, err = env.PutBlob(ctx, bytes.NewReader(data)); err == nil {
 			result.Images = append(result.Images, model.Image{MediaType: mediaType, Blob: blob, Data: data})
 			result.Text = withNote(result.Text, fmt.Sprintf("[An image: %s, %d bytes]", mediaType, len(data)))
 		}
