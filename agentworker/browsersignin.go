@@ -53,7 +53,7 @@ func (s signIn) advance(ctx context.Context, p *plan) error {
 		s.end(p, sentence(problem), true)
 		return nil
 	} else if s.state.Steered() { // too late to answer a question that was not yet open
-		_, _ = browsers.EndSignIn(ctx, s.caller, id, person.ID)
+		_, _ = browsers.EndSignIn(ctx, s.caller, id)
 		s.end(p, "Nobody was asked to sign in, because a new message came first.", true)
 		return nil
 	}
@@ -77,8 +77,8 @@ func (s signIn) resume(ctx context.Context, p *plan, id string) error {
 	}
 	var state string
 	var problem error
-	browsers, person := s.browsers(), s.state.Turn.Requesters[0].ID
-	if err := s.await(ctx, nil, func(ctx context.Context) { state, problem = browsers.EndSignIn(ctx, s.caller, id, person) }); err != nil {
+	browsers := s.browsers()
+	if err := s.await(ctx, nil, func(ctx context.Context) { state, problem = browsers.EndSignIn(ctx, s.caller, id) }); err != nil {
 		return err
 	} else if problem != nil {
 		state = sentence(problem)

@@ -120,6 +120,9 @@ func (r *run) browserCommand(ctx context.Context, heard session.Heard) error {
 	}
 	verb, address, _ := strings.Cut(strings.Join(strings.Fields(req.Command.Args), " "), " ")
 	switch verb = strings.ToLower(verb); {
+	case !r.bundledOn(known, "browser") && extensionCommandCall(known, "browser", req.Command.Args) != nil && verb != "forget":
+		heard.Call = extensionCommandCall(known, "browser", req.Command.Args)
+		r.hear(heard)
 	case verb == "forget" && address == "": // even with the browser switched off
 		had, err := r.browsers().Forget(ctx, req.From.ID)
 		if err != nil {
@@ -127,7 +130,7 @@ func (r *run) browserCommand(ctx context.Context, heard session.Heard) error {
 		}
 		text := map[bool]string{true: "Your saved sign-ins are deleted, and the pages that used them close.", false: "You have no saved sign-ins."}[had]
 		r.post(wire.Post{Thread: req.Thread, Private: wire.Private{Text: text}.Answering(req)})
-	case !r.bundledOn(known, "browser"):
+	case !r.bundledOn(known, "browser") && (verb != "off" || !r.state.Browser.On):
 		r.whisper(req, "The bundled browser is switched off or replaced here. See /wilco extensions.")
 	case verb == "attach", verb == "launch" && address == "":
 		return r.turnBrowserOn(ctx, heard, verb == "attach", address)

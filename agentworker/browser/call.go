@@ -20,6 +20,8 @@ import (
 
 const callPatience = time.Minute
 
+var errNoAnswer = errors.New("the page gave no answer in time; try again, or close its tab with browser_tabs")
+
 var errCredential = errors.New("that field is for a password, code, card or other credential, which Wilco never types; call browser_sign_in, and the person will enter it")
 
 // Call is one use of a browser tool.
@@ -78,9 +80,14 @@ func (c card) String() string {
 }
 
 // Preview implements tools.Action. It shows the live page, so that a change to that asks again.
-func (c *Call) Preview(env *tools.Env) (tools.Preview, error) {
+func (c *Call) Preview(env *tools.Env) (_ tools.Preview, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*quickPatience)
 	defer cancel()
+	defer func() {
+		if errors.Is(err, context.DeadlineExceeded) {
+			err = errNoAnswer
+		}
+	}()
 	shown := card{Note: c.Title()}
 	if c.target != nil {
 		shown = card{URL: c.target.String(), Note: "This also opens " + c.target.Host + " to the browser's pages until the browser closes."}
@@ -102,11 +109,11 @@ func (c *Call) Preview(env *tools.Env) (tools.Preview, error) {
 type visit struct {
 	*Call
 	*browser
-	env   *tools.Env
-	space *space
-	news  string
-	acted bool
-	done  func()
+	env    *tools.Env
+	space  *space
+	news   string
+	acting bool
+	done   func()
 }
 
 func (c *Call) visit(ctx context.Context, env *tools.Env) (v *visit, err error) {
@@ -172,10 +179,10 @@ func (c *Call) Run(ctx context.Context, env *tools.Env) (tools.Result, error) {
 	switch {
 	case ctx.Err() != nil:
 		return result, ctx.Err()
-	case cutOff && c.actsOnElement() && v.acted: // which makes its outcome unknown
+	case cutOff && c.actsOnElement() && v.acting && err != nil: // which makes its outcome unknown
 		return result, fmt.Errorf("the browser gave no answer: %w", err)
-	case limited.Err() != nil:
-		err = errors.New("the page gave no answer in time; try again, or close its tab with browser_tabs")
+	case limited.Err() != nil && err != nil:
+		err = errNoAnswer
 	}
 	if err := v.save(limited, v.space, false); err != nil && !cutOff {
 		v.news += fmt.Sprintf(" Changes to this person's profile were not saved: %v.", err)
@@ -204,10 +211,11 @@ func (v *visit) perform(ctx context.Context) (result tools.Result, err error) {
 	case v.actsOnElement() && v.shown != "" && v.shown != shown.String():
 		return result, errors.New("nothing was done, because the page changed after the approval; read it again")
 	}
-	v.acted = true
+	v.acting = true
 	if err := v.act(ctx, t, e); err != nil && !errors.Is(err, errTabGone) { // a click may close its own tab
 		return result, err
 	}
+	v.acting = false // it has answered, so what follows cannot make the outcome unknown
 	v.settle(ctx, v.space)
 	if v.name == typeTool && !v.in.Submit {
 		return tools.Result{Text: "Typed."}, nil

@@ -74,6 +74,7 @@ func (b *browser) intercept(ctx context.Context, f *frames, paused fetch.EventRe
 	if allowed && b.attached { // which has no proxy to guard it
 		allowed = b.service.Sandbox.Guard().Check(ctx, u.Hostname()) == nil
 	}
+	allowed = allowed || err == nil && among(u.Scheme, "blob data") // which never leave the browser
 	b.mu.Lock()
 	allowed = allowed && b.spaces[t.space.owner] == t.space
 	if !allowed && err == nil && endpoint(u) != "" {

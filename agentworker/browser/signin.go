@@ -100,7 +100,7 @@ func (b *browser) closeLink(pending *signIn) {
 }
 
 // EndSignIn closes the link, keeps the person's profile, and tells the model how things stand.
-func (s *Service) EndSignIn(ctx context.Context, c Caller, id, person string) (string, error) {
+func (s *Service) EndSignIn(ctx context.Context, c Caller, id string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
 	b, _, done, err := s.use(ctx, c, false)
@@ -111,12 +111,10 @@ func (s *Service) EndSignIn(ctx context.Context, c Caller, id, person string) (s
 	b.mu.Lock()
 	pending := b.signIn
 	b.mu.Unlock()
+	text := "Call browser_read to see where the page stands."
 	if pending != nil && pending.id == id {
 		b.closeLink(pending)
-	}
-	text := "Call browser_read to see where the page stands."
-	if own := b.spaceOf(person); own != nil {
-		if err := b.save(ctx, own, true); err != nil {
+		if err := b.save(ctx, pending.space, true); err != nil {
 			text += fmt.Sprintf(" Their sign-in holds for this browser only, as it could not be saved: %v.", err)
 		}
 	}
@@ -160,7 +158,7 @@ func (b *browser) obeyPerson(ctx context.Context, pending *signIn, request wire.
 	case subtle.ConstantTimeCompare([]byte(request.Key), []byte(pending.key)) != 1:
 		return wire.RemoteView{Refused: "This link has been opened in another window, and works only there. If that was not you, stop the turn in its thread."}, nil
 	case request.Done:
-		_ = b.save(ctx, pending.space, true) // EndSignIn tries again, and reports
+		_ = b.save(ctx, pending.space, true) // the next call tries again, and reports
 		if err = pending.resume(ctx); err == nil {
 			b.closeLink(pending)
 		}

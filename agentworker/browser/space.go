@@ -144,7 +144,7 @@ func (b *browser) current(s *space) (*tab, error) {
 	switch {
 	case len(s.tabs) > 0:
 		return s.tabs[len(s.tabs)-1], nil
-	case len(b.allTabs()) > 0 && s.owner != "" && len(b.spaces) == 2 && b.spaces[""] != nil:
+	case s.owner != "":
 		return nil, errors.New("no page is open in this person's own profile; open one with browser_navigate")
 	case len(b.allTabs()) > 0:
 		return nil, errOthers

@@ -18,6 +18,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	cdppage "github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
 	"github.com/wilco/wilco/tests/chat"
@@ -337,7 +339,9 @@ func (s *surfer) signsIn(own context.Context) {
 	link := regexp.MustCompile(`http://\S+/browser#(\w+)`).FindStringSubmatch(private.Text)
 	s.Wait(s.thread, chat.Text("wants a sign-in"))
 	s.mustFind(1, chat.Text(link[1]))
-	s.until("the turn holds no slot", func() bool { return metric(s.t, s.worker, "wilco_sessions_running") <= 0 })
+	s.until("the turn holds no slot", func() bool {
+		return metric(s.t, s.worker, "wilco_sessions_running") == 0 && metric(s.t, s.worker, "wilco_session_slots") > 0
+	})
 	code := `{"code":"` + link[1] + `"}`
 	s.mustShow(s.relay(code, "Sec-Fetch-Site", "cross-site"), "403")
 	s.mustShow(s.relay(`{"code":"a guess"}`), "has ended")
@@ -390,11 +394,17 @@ func (s *surfer) keepsTheProfile() {
 	s.mustShow(account(user), "Orders of alice", "kept token")
 	s.mustShow(account(bystander), "This is a sign-in page")
 
-	// His own sign-in starts afresh, and he skips it.
-	s.begin(bystander, use("browser_sign_in", `{}`))
-	s.WaitPrivate(bystander, chat.Text("/browser#"))
+	// A subagent asks for his own sign-in. It starts in a fresh tab, as a turn that both steered has used this one.
+	s.begin(user, visit(s.shop.URL+"/account?both"))
+	s.card("?both")
+	s.turn(bystander, readPage)
+	child := s.write(use("browser_sign_in", `{}`), use("browser_tabs", `{}`))
+	s.begin(bystander, use("Agent", `{'subagent_type':'browser','description':'a flow','prompt':'as `+child+`'}`))
+	_, code, _ := strings.Cut(s.WaitPrivate(bystander, chat.Text("/browser#")).Text, "#")
+	s.mustShow(s.relay(`{"code":"`+code[:26]+`"}`), `"key"`)
 	s.Press(bystander, s.Wait(s.thread, chat.Button("Skip it")), "Skip it")
-	s.mustShow(s.end(), `answered "Skip it"`)
+	s.end()
+	s.mustShow(s.toldTo(child), `answered "Skip it"`, "Tab 4 is the current one")
 
 	s.command(user, "/browser forget", "are deleted")
 	s.mustShow(account(user), "This is a sign-in page")
@@ -431,6 +441,16 @@ func (s *surfer) attaches(own context.Context, devTools func() string) {
 	if got := tabs(); got != before+2 {
 		s.t.Errorf("the browser has %d tabs, want %d", got, before+2)
 	}
+	targets, _ := chromedp.Targets(own)
+	for _, found := range targets {
+		if strings.HasSuffix(found.URL, "/popup") {
+			victim, leave := chromedp.NewContext(own, chromedp.WithTargetID(found.TargetID))
+			s.t.Cleanup(leave)
+			go func() { _, _ = chromedp.Call(victim, cdppage.Crash, cdp.Empty{}) }() // which never answers
+		}
+	}
+	s.until("the crashed tab is closed", func() bool { return tabs() == before+1 })
+	s.mustShow(s.turn(admin, readPage), "Tab 2 crashed", `Tab 1: "Thanks"`)
 	s.command(admin, "/pause", "aused")
 	s.until("only the person's tabs are left", func() bool { return tabs() == before })
 	s.shows(own, `document.title == "Sign in for Wilco"`)
