@@ -52,7 +52,7 @@ func (r *run) learnCatalog(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	switch r.known = known; {
+	switch r.known = r.withBrowserAgent(known); {
 	case stock.Behind:
 		return r.catchUpWithReload(ctx)
 	case stock.Missing != nil:
