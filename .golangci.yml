@@ -1,9 +1,13 @@
 version: "2"
 linters:
   default: standard
+  disable: [govet] # make lint runs go vet itself
   enable: [depguard, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars, wastedassign]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # MCP is phasing roots out, but its own filesystem server still asks for them.
+      - {path: agentworker/mcp/, linters: [staticcheck], text: "the roots feature is deprecated"}
   settings:
     depguard:
       rules:

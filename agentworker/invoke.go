@@ -33,14 +33,14 @@ func (r *run) hearOrInvoke(ctx context.Context, heard session.Heard) error {
 	if isSwitch(name) && hasExtension(known, args) { // anything else, such as "on call today?", is a sentence
 		return r.turnExtension(ctx, heard, known, name, args)
 	}
-	call, err := r.invokedCall(known, name, args)
-	if err != nil {
+	switch call, err := r.invokedCall(known, name, args); {
+	case err != nil:
 		r.whisper(req, sentence(err))
 		return nil
-	} else if call == nil && req.Meant != "" {
+	case call == nil && req.Meant != "":
 		r.whisper(req, fmt.Sprintf("There is no command /%s. Did you mean /%s? To say it to the model, leave out the slash.", name, req.Meant))
 		return nil
-	} else if call != nil {
+	case call != nil:
 		heard.Call, heard.Request.Text = call, ""
 		heard.Request.Command = &wire.Command{Name: wire.CommandName(name), Args: args}
 	}

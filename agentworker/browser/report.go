@@ -47,7 +47,7 @@ func (v *visit) heading(ctx context.Context, t *tab) (text, address string, err 
 func (v *visit) readPage(ctx context.Context, room int) (result tools.Result, err error) {
 	var t *tab
 	var page *reading
-	found := false
+	var found bool
 	// A page that moves on while it is read fails the reading, so that is tried again too.
 	for deadline, failures := time.Now().Add(loadPatience), 0; ; pause(ctx, 10*pollEvery) {
 		if t, err = v.front(ctx, v.space); err != nil {

@@ -182,14 +182,17 @@ func (r *reader) readComponent(c component, declared []json.RawMessage, shared b
 			}
 		} else if !ok {
 			remarks = append(remarks, c.key+" has an item that is not a path")
-		} else if name, err := inside(strings.Replace(written, rootVariable, ".", 1)); err != nil {
-			remarks = append(remarks, c.key+": "+err.Error())
-		} else if name == path.Dir(c.usual) && name != "." { // the folder of hooks.json
-			c.read(r, c.usual)
-		} else if !r.has(name) {
-			missing = append(missing, name)
 		} else {
-			c.read(r, name)
+			switch name, err := inside(strings.Replace(written, rootVariable, ".", 1)); {
+			case err != nil:
+				remarks = append(remarks, c.key+": "+err.Error())
+			case name == path.Dir(c.usual) && name != ".": // the folder of hooks.json
+				c.read(r, c.usual)
+			case !r.has(name):
+				missing = append(missing, name)
+			default:
+				c.read(r, name)
+			}
 		}
 	}
 	if missing != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/wilco/wilco/agentworker/sandbox"
 )
 
-// PortWord, in an adapter's command, stands for a loopback port on which it is
+// PortWord stands in an adapter's command for a loopback port on which it is
 // to listen. Without it, the adapter talks on standard input and output.
 const PortWord = "${PORT}"
 

@@ -109,11 +109,12 @@ func resolve(text json.RawMessage) (resolved *jsonschema.Resolved, err error) {
 	if err = json.Unmarshal(text, &schema); err == nil {
 		resolved, err = schema.Resolve(nil)
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, fmt.Errorf("schema is not a JSON Schema: %w", err)
-	} else if schema.Type != "object" {
+	case schema.Type != "object":
 		return nil, errors.New(`schema must have type: "object"`)
-	} else if len(schema.AnyOf)+len(schema.OneOf)+len(schema.AllOf) > 0 {
+	case len(schema.AnyOf)+len(schema.OneOf)+len(schema.AllOf) > 0:
 		return nil, errors.New("some providers refuse anyOf, oneOf and allOf at the top of a schema; put them under a property")
 	}
 	return resolved, nil

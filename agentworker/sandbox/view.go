@@ -148,11 +148,11 @@ func (v *view) show(spec *supervisor.Spec, folders []string) error {
 		if _, err := os.Stat(folder); err != nil || !filepath.IsAbs(folder) {
 			return fmt.Errorf("the folder %s is not there to be read", folder)
 		}
-		real := resolveLinked(folder, spec.Links)
-		if holds(real, slices.Concat(v.hide, spec.Write, []string{"/tmp"})) {
+		target := resolveLinked(folder, spec.Links)
+		if holds(target, slices.Concat(v.hide, spec.Write, []string{"/tmp"})) {
 			return fmt.Errorf("%s holds Wilco's own files, which commands must not see; give what it is for a folder of its own", folder)
 		}
-		spec.Shown = append(spec.Shown, real)
+		spec.Shown = append(spec.Shown, target)
 	}
 	spec.Shown = outermost(spec.Shown)
 	return nil
