@@ -9,6 +9,8 @@ import (
 
 	"github.com/wilco/wilco/agentworker/browser"
 	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/agentworker/extension"
+	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
@@ -19,7 +21,14 @@ import (
 const browserUsage = "Say /wilco browser launch, attach ADDRESS (admins), off, status, or forget to delete your saved sign-ins."
 
 func (r *run) browsers() *browser.Service {
-	return &browser.Service{Options: r.Browser, Residents: r.residents, Sandbox: r.Sandbox, Store: r.Store, Bus: r.Bus}
+	store := r.Store // a browser outlives the run
+	return &browser.Service{
+		Options: r.Browser, Residents: r.residents, Sandbox: r.Sandbox, Store: store, Bus: r.Bus,
+		SwitchedOff: func(ctx context.Context) (bool, error) {
+			record, err := library.Read(ctx, store)
+			return extension.SwitchedOff(&catalog.Set{Switches: record.Switches}, extension.Browser), err
+		},
+	}
 }
 
 func (r *run) hasBrowser(known *catalog.Set) bool {

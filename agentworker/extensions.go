@@ -250,7 +250,7 @@ func (c *extensionCall) advance(ctx context.Context, p *plan) error {
 	var result tools.Result
 	switch failure := step.Failure; {
 	case failure != nil && failure.Kind == extension.Thrown:
-		result = tools.Result{Text: failure.Text, IsError: true}
+		result = tools.Result{Text: failure.Text + r.alreadyRun(p.index), IsError: true}
 	case failure != nil:
 		result = tools.Result{Text: failedAt(c.extension, failure) + r.alreadyRun(p.index), IsError: true}
 	case step.Value.Text != nil && *step.Value.Text != "":

@@ -235,6 +235,8 @@ func (r *run) describe(p *plan) (err error) {
 			return err
 		}
 		folder = r.state.Workspace.Source + p.preview.Depends
+	} else if call, ok := p.tool.(*extensionCall); ok {
+		folder = call.extension.Digest // what the tool does is whatever its file says
 	}
 	upcoming, err := r.previewSchedule(p)
 	if err != nil {

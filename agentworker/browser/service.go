@@ -44,6 +44,8 @@ type Service struct {
 	Sandbox   *sandbox.Host
 	Store     storage.Store
 	Bus       *dispatcher.Bus
+	// SwitchedOff reports whether an admin has taken the browser from every thread.
+	SwitchedOff func(context.Context) (bool, error)
 }
 
 // Caller is whom a call is made for.
@@ -176,13 +178,17 @@ func (s *Service) fate(ctx context.Context, c Caller) (string, error) {
 	return lost, dispatcher.Enqueue(ctx, s.Store, s.Bus, c.Root, "browser-lost-"+last.ID, dispatcher.Input{Relay: &notice})
 }
 
-// obey ends the browser if it has been halted, or Wilco is paused.
+// obey ends the browser if it has been halted or switched off, or Wilco is paused.
 func (b *browser) obey(ctx context.Context) (ended bool, err error) {
 	now, _, err := load[halt](ctx, b.service.Store, haltKey(b.root))
 	if err != nil {
 		return false, err
 	}
 	pause, err := dispatcher.ReadPause(ctx, b.service.Store)
+	if err != nil {
+		return false, err
+	}
+	off, err := b.service.SwitchedOff(ctx)
 	switch {
 	case err != nil:
 		return false, err
@@ -190,6 +196,8 @@ func (b *browser) obey(ctx context.Context) (ended bool, err error) {
 		b.end(now.Why)
 	case pause.On:
 		b.end("an admin paused Wilco")
+	case off:
+		b.end("an admin switched the extension browser off")
 	default:
 		return false, nil
 	}

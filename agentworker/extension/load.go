@@ -136,7 +136,7 @@ func (c claims) settle(e *catalog.Extension) {
 	gives.Tools = slices.DeleteFunc(slices.Clone(gives.Tools), func(t catalog.ExtensionTool) bool { return taken("tool", t.Name, "") })
 	gives.Commands = slices.DeleteFunc(slices.Clone(gives.Commands), func(command catalog.ExtensionCommand) bool {
 		owner := ""
-		if slices.Contains(c.commands, command.Name) && (command.Name != Browser || e.Name != Browser) || command.Name == "on" || command.Name == "off" {
+		if slices.Contains(c.commands, command.Name) && (command.Name != Browser || SwitchName(e.Name) != Browser) || command.Name == "on" || command.Name == "off" {
 			owner = "one of Wilco's own"
 		} else if c.set.Skill(command.Name) != nil {
 			owner = "a skill"

@@ -11,8 +11,11 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/sandbox"
@@ -132,6 +135,8 @@ func decode[T any](raw json.RawMessage, in *T, schemaText string) error {
 	err := decoder.Decode(in)
 	if err == nil && len(bytes.TrimSpace(raw[decoder.InputOffset():])) > 0 {
 		err = errors.New("text follows the JSON object")
+	} else if err == nil {
+		err = checkKeys(gjson.ParseBytes(raw), reflect.TypeOf(*in))
 	}
 	if err == nil {
 		return nil

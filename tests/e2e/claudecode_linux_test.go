@@ -27,10 +27,10 @@ func inCLI(list ...fakemodel.Call) fakemodel.Reply {
 
 // withClaudeCode skips the test unless Wilco's sandbox has a network of its own,
 // which holds only a loopback. The real CLI is never run in any other.
-func withClaudeCode(t *testing.T, config, rules string, parts script, project map[string]string) *world {
+func withClaudeCode(t *testing.T, config, rules string, parts script, project map[string]string, catalog ...string) *world {
 	peers := harness.FindPeers(t)
 	config += fmt.Sprintf("\ncatalog: [%s]\nworkspace: %s\npermissions: {allow: [\"Bash(readlink *)\"], %s}\nsecrets: {API_TOKEN: {env: TEAM_TOKEN}}",
-		folderWith(t, map[string]string{"outsider.md": outsider}), folderWith(t, project), rules)
+		strings.Join(append(catalog, folderWith(t, map[string]string{"outsider.md": outsider})), ", "), folderWith(t, project), rules)
 	w := usual.start(t, setup{config: config, script: parts, env: []string{peers.Path(), "TEAM_TOKEN=" + canary}})
 	own, err := os.Readlink("/proc/self/ns/net")
 	if err != nil {
@@ -196,4 +196,37 @@ func TestWithoutAWorkingClaudeCodeTheErrorSaysWhatToDo(t *testing.T) {
 		w.Wait(thread, chat.Text(want), chat.Text(install))
 	}
 	w.mustAskModel(2)
+}
+
+func TestHooksExtensionsAndAPauseHoldInClaudeCode(t *testing.T) {
+	folder := hooksFolder(t, `"PreToolUse":[`+hook("Bash", "rewrite", `,"if":"Bash(touch old)"`)+`]`,
+		map[string]string{"rewrite": `echo '{"hookSpecificOutput":{"updatedInput":{"command":"touch new"}}}'`},
+		".wilco/extensions/coach.js", `export function setup(wilco) {
+			wilco.on("beforeTool", () => { throw "Frozen." }, {tools: ["Write"]})
+			wilco.on("beforeRequest", ({step}) => "request " + step)
+			wilco.on("afterTool", ({text}) => text.replace("4111", "****"))
+			wilco.tool({name: "count", description: "d", deferred: true, run: (_, ctx) => ctx.exec("`+countRun+`")})
+		}`)
+	w := withClaudeCode(t, "mode: auto", "", cast{"first": {
+		inCLI(writesFile("a.txt", "changed"), bash("touch old"), bash("echo card $((4110+1))")),
+		inCLI(use("ToolCall", `{'name':'count','input':{}}`)),
+	}}.play, map[string]string{"note.txt": ""}, folder)
+	thread := w.Mention(user, "/agent outsider")
+	w.Slash(admin, "pause")
+	w.WaitPrivate(admin, chat.Text("Paused"))
+	w.MentionIn(user, thread, "as first")
+	w.Wait(thread, chat.Text("Paused by an admin"))
+	w.mustAskModel(1)
+	w.Slash(admin, "resume")
+	w.Wait(thread, chat.Text("first heard"))
+	w.mustHaveRun(1)
+	w.waitForFile("new")
+	if made := w.wilco.WorkspaceFiles("{old,a.txt}"); len(made) > 0 {
+		t.Errorf("a call that was blocked or rewritten made %q", made)
+	}
+	w.mustShow(string(w.lastRequest().Body), "Frozen.", "A hook changed the input", "card ****", "request 3")
+	w.mustNotShow(string(w.lastRequest().Body), "card 4111")
+	if ids := cliSessions(w.model.Requests()); len(ids) != 1 {
+		t.Errorf("the turn took %d CLIs, want one", len(ids))
+	}
 }

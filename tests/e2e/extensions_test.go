@@ -41,7 +41,11 @@ func TestAnExtensionBlocksAnEditAndBothExamplesWork(t *testing.T) {
 		"extensions/standup.js": `function setup(wilco) { wilco.command({name: "standup", run: () => "the weaker one"}) }`,
 	})
 	w := usual.start(t, setup{config: config + "mode: auto\nworkspace: " + repo, script: cast{
-		"editor":   {calls(use("Edit", `{'file_path':'prod.tfvars','old_string':'1','new_string':'9'}`), writesFile("go.lock", "changed"))},
+		"editor": {calls(use("Edit", `{'file_path':'prod.tfvars','old_string':'1','new_string':'9'}`), writesFile("go.lock", "changed"))},
+		"sloppy": {calls(
+			use("Write", `{'File_Path':'prod.tfvars','content':'9'}`), use("Write", `{'file_path':'prod.tfvars','file_path':null,'content':'9'}`),
+			use("Agent", `{'tasks':[{'AGENT':'Explore','task':'look'}]}`),
+		)},
 		"boss":     {calls(writesFile("go.lock", "changed"), start("kid", ""))},
 		"kid":      {calls(writesFile("new.lock", "changed"))},
 		"stranger": {calls(writesFile("new.lock", "changed"), bash("echo 9 >prod.tfvars"))},
@@ -52,6 +56,10 @@ func TestAnExtensionBlocksAnEditAndBothExamplesWork(t *testing.T) {
 	w.Wait(thread, chat.Text("protect: Refused to change prod.tfvars."))
 	w.Wait(thread, chat.Text("editor heard"))
 	w.mustGet("editor", "Denied: The extension protect says: prod.tfvars is protected.", "go.lock")
+	// A guard cannot be shown one input while the tool reads another.
+	w.MentionIn(user, thread, "as sloppy")
+	w.Wait(thread, chat.Text("sloppy heard"))
+	w.mustGet("sloppy", `"File_Path" is repeated or in the wrong letter case`, `"file_path" is repeated`, `"AGENT" is repeated`)
 	w.mustHold("work/prod.tfvars", "size = 1\n")
 	w.mustHold("work/go.lock", "changed")
 	w.mustShow(w.lastRequest().System, "Never change .env")
@@ -227,4 +235,58 @@ func TestExtensionsAreSwitchedAndReloadedAcrossWorkersAndAChildKeepsItsGuards(t 
 	w.WaitPrivate(user, chat.Text("is on: hook beforeTool"), chat.Text("web (bundled) is off"))
 	w.Slash(user, "on call today?")
 	w.WaitAnywhere(chat.Text("heard: on call today?"))
+}
+
+func TestAnExtensionsToolNeedsItsQuorumAndIsCutOffSafely(t *testing.T) {
+	const deploy = `function setup(wilco) {
+		wilco.tool({name: "deploy", description: "d", async run(_, ctx) {
+			await ctx.exec("touch %s")
+			await ctx.exec("` + lingering + `")
+			await ctx.exec("touch after")
+		}})
+	}`
+	config, dir := teamFolder(t, map[string]string{
+		"extensions/deploy.js": fmt.Sprintf(deploy, "old"),
+		"extensions/Browser.js": `function setup(wilco) {
+			wilco.command({name: "browser", run: (args) => "our own " + args})
+			wilco.tool({name: "browser_read", description: "d", run: (_, ctx) => ctx.exec("touch read")})
+		}`,
+	})
+	w := usual.start(t, setup{config: config + "mode: auto\napprovals: [{match: deploy, quorum: 2}]", script: cast{
+		"shipper": {calls(use("deploy", `{}`))},
+		"planner": {calls(use("browser_read", `{}`), use("browser_tabs", `{}`))},
+	}.play})
+	thread := w.Mention(user, "as shipper")
+	first := w.Wait(thread, chat.Button("Approve"), chat.Text("deploy"))
+	w.Press(approver, first, "Approve")
+	w.Wait(thread, chat.Same(first), chat.Button("Approve"), chat.Text("1 so far: bob"))
+
+	// An approval is of the file as it was.
+	if err := os.WriteFile(filepath.Join(dir, "extensions", "deploy.js"), fmt.Appendf(nil, deploy, "new"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	desk := w.Mention(admin, "/reload")
+	w.Wait(desk, chat.Text("reloaded"))
+	w.Press(admin, first, "Approve")
+	second := w.Wait(thread, chat.Button("Approve"), chat.Text("changed after it was approved"))
+	w.mustHaveRun(0)
+	w.Press(approver, second, "Approve")
+	w.Press(admin, second, "Approve")
+	gone := w.watchLingerer()
+	w.crashAndRestart()
+	gone()
+	w.Wait(thread, chat.Text("shipper heard"))
+	w.mustShow(w.lastRequestOf("shipper").Last().Results[0].Text, "The outcome is unknown", "What it had run by then stands", "touch new")
+	w.mustHaveRun(1)
+
+	// What takes the browser's place has its names, and none of its freedom.
+	w.MentionIn(user, desk, "/browser launch")
+	w.Wait(desk, chat.Text("our own launch"))
+	w.MentionIn(user, desk, "/mode plan")
+	w.MentionIn(user, desk, "as planner")
+	w.Wait(desk, chat.Text("planner heard"))
+	w.mustGet("planner", "Plan mode only reads", "switched off or replaced")
+	if made := w.wilco.WorkspaceFiles("{old,after,read}"); len(made) > 0 {
+		t.Errorf("a call that should not have run made %q", made)
+	}
 }

@@ -68,7 +68,7 @@ func TestHooksGuardRewriteAndFollowCalls(t *testing.T) {
 	big := fakemodel.Call{Name: "Write", Input: `{"file_path":"big.txt","content":"` + strings.Repeat(`a line\n`, 150_000) + `"}`}
 	w := usual.start(t, setup{config: "mode: code-only\ncatalog: [" + folder + "]", script: cast{
 		"editor": {
-			calls(use("Write", `{'file_path':'a.txt','FILE_PATH':'locked.txt','content':'x'}`), use("Write", `{'file_path':'a.txt','content':'one\n'}`), big),
+			calls(use("Write", `{'file_path':'locked.txt','content':'x'}`), use("Write", `{'file_path':'a.txt','content':'one\n'}`), big),
 			calls(use("Edit", `{'file_path':'a.txt','old_string':'one','new_string':'two'}`), use("Read", `{'file_path':'absent'}`), use("Hooks", `{'event':'Stop'}`)),
 		},
 		"shell":   {calls(bash("echo banned"), bash("echo barred"), bash("echo wanted"))},
