@@ -179,7 +179,7 @@ func (r *run) turnBrowserOn(ctx context.Context, heard session.Heard, attach boo
 		text = fmt.Sprintf("%s attached the browser at %s. In turns that only they start and steer, I can act in new tabs as every account that is signed in there. "+
 			"It is outside the sandbox, so the host rules hold only for the requests that its DevTools show.", req.From.Name, host)
 	default:
-		_, problem = r.Browser.Program()
+		_, problem = r.browsers().Program()
 	}
 	if problem != nil {
 		r.whisper(req, sentence(problem))

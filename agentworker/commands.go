@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
@@ -71,7 +72,11 @@ func (r *run) command(ctx context.Context, heard session.Heard) error {
 	case wire.Status:
 		r.answer(req, r.status(heard))
 	default:
-		r.post(wire.Post{Thread: req.Thread, Private: wire.Private{Help: true}.Answering(req)})
+		off, err := library.CommandsOff(ctx, r.Store)
+		if err != nil {
+			return err
+		}
+		r.post(wire.Post{Thread: req.Thread, Private: wire.Private{Help: true, Off: off}.Answering(req)})
 	}
 	return nil
 }

@@ -28,7 +28,7 @@ func ViewOf(post wire.Post) View {
 	case post.Private != nil:
 		v.say(post.Private.Text, post.Private.Problem)
 		if post.Private.Help {
-			v.help(post.Thread.Platform)
+			v.help(post.Thread.Platform, post.Private.Off)
 		}
 	case post.Output != nil:
 		v.output(post.Output)
@@ -83,14 +83,16 @@ func (v *View) quote(request wire.Request) {
 	v.add(Plain, request.Text)
 }
 
-func (v *View) help(platform wire.Platform) {
+func (v *View) help(platform wire.Platform, off []wire.CommandName) {
 	prefix, intro := Slash+" ", "Ask for anything with "+Slash+" TEXT, a mention or a direct message, then reply in the thread."
 	if platform == wire.Web {
 		prefix, intro = "/", "Type what you want done, or use a command."
 	}
-	lines := make([]string, len(Commands))
-	for i, c := range Commands {
-		lines[i] = strings.TrimSpace(prefix+string(c.Name)+" "+c.Args) + " — " + c.Summary
+	var lines []string
+	for _, c := range Commands {
+		if !slices.Contains(off, c.Name) {
+			lines = append(lines, strings.TrimSpace(prefix+string(c.Name)+" "+c.Args)+" — "+c.Summary)
+		}
 	}
 	v.add(Plain, intro)
 	v.add(Plain, strings.Join(lines, "\n"))

@@ -68,7 +68,7 @@ func (d *Dispatcher) admit(ctx context.Context, req wire.Request) error {
 	case role == gate.Nobody && req.Ambient:
 		return nil
 	case is(req, wire.Help) && (role == gate.Nobody || req.Thread.ID == ""):
-		return d.tell(ctx, req, wire.Private{Help: true})
+		return d.help(ctx, req)
 	case role == gate.Nobody:
 		return d.refuse(ctx, req, noRights(people, req.From))
 	case is(req, wire.Pause, wire.Resume):
@@ -99,6 +99,16 @@ func noRights(people gate.People, p wire.Person) string {
 		return "Nobody may use Wilco here yet. Whoever runs the server can type /wilco claim CODE, with the code that it printed at start-up."
 	}
 	return fmt.Sprintf("You may not use Wilco here. Ask an admin to add %q under people: in wilco.yaml.", p.ID)
+}
+
+func (d *Dispatcher) help(ctx context.Context, req wire.Request) (err error) {
+	help := wire.Private{Help: true}
+	if d.CommandsOff != nil {
+		if help.Off, err = d.CommandsOff(ctx, d.Store); err != nil {
+			return err
+		}
+	}
+	return d.tell(ctx, req, help)
 }
 
 func (d *Dispatcher) refuse(ctx context.Context, req wire.Request, text string) error {

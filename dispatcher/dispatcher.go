@@ -24,6 +24,8 @@ type Dispatcher struct {
 	Directory *Directory
 	Trail     *audit.Trail
 	Log       *slog.Logger
+	// CommandsOff, if set, names the commands that an admin has switched off.
+	CommandsOff func(context.Context, storage.Records) ([]wire.CommandName, error)
 }
 
 // Run takes requests and sweeps until ctx ends.

@@ -25,6 +25,7 @@ type browser struct {
 	id, root, workspace string
 	halt                string // the id of the one that it started under
 	attached            bool
+	source              source
 	proxy, bypass       string
 	complaints          tail
 	release, hangUp     func()
@@ -62,7 +63,7 @@ func (s *Service) start(ctx context.Context, site *resident.Site, c Caller) (_ *
 	b := &browser{
 		service: s, site: site, id: rand.Text(), root: c.Root, workspace: c.Workspace, halt: under.ID, attached: c.Attach != "",
 		inUse: make(chan struct{}, 1), spaces: map[string]*space{}, targets: map[target.SessionID]*frames{},
-		judge: c.Judge, opened: map[string]bool{}, used: time.Now(),
+		source: c.source(), judge: c.Judge, opened: map[string]bool{}, used: time.Now(),
 	}
 	if err = b.connect(ctx, c.Attach); err == nil {
 		b.hangUp, err = s.Bus.Answer(statusLine(c.Workspace), func([]byte) []byte { return []byte(b.status()) })
@@ -75,6 +76,9 @@ func (s *Service) start(ctx context.Context, site *resident.Site, c Caller) (_ *
 	}
 	if err != nil {
 		_ = b.Close()
+		if !b.attached && s.Path != "" && !s.Sandbox.HasUnixSockets() {
+			err = fmt.Errorf("%w. Check browser.path: %s", err, needsShell)
+		}
 		if said := b.complaints.String(); said != "" {
 			err = fmt.Errorf("%w. Chromium said:\n%s", err, said)
 		}
@@ -153,6 +157,14 @@ func (b *browser) take(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// takeFor does not rely on the caller's idea of the thread's switch, as a subagent hears of a change late.
+func (b *browser) takeFor(ctx context.Context, c Caller) error {
+	if b.source != c.source() {
+		return errors.New("the thread's browser was changed while this work ran; if that persists, someone must say /wilco browser off and turn it on again")
+	}
+	return b.take(ctx)
 }
 
 func (b *browser) give() {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -155,4 +156,47 @@ func FuzzOutline(f *testing.F) {
 			t.Fatalf("%d nodes gave:\n%s", len(nodes), o.out)
 		}
 	})
+}
+
+func TestAChromiumIsChosenThatTheSandboxCanRun(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("PATH", dir)
+	for _, c := range []struct {
+		install     string
+		unixSockets bool
+		want        string
+	}{
+		{"other", true, "has no Chromium"},
+		{"chromium", true, filepath.Join(dir, "chromium")},
+		{"chromium", false, "needs a Unix socket"},
+		{"chromium-headless-shell", false, filepath.Join(dir, "chromium-headless-shell")},
+		{"chromium-headless-shell", true, filepath.Join(dir, "chromium-headless-shell")},
+	} {
+		if err := os.WriteFile(filepath.Join(dir, c.install), nil, 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(findProgram("", c.unixSockets)); !strings.Contains(got, c.want) {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
+
+func TestABrowserServesOnlyThoseWhoMeanIt(t *testing.T) {
+	const address = "ws://localhost:9222"
+	admin, launcher := Caller{Person: "admin", Attach: address}, Caller{Person: "admin"}
+	for _, c := range []struct {
+		starter, caller Caller
+		want            bool
+	}{
+		{admin, admin, true},
+		{admin, launcher, false},
+		{admin, Caller{Person: "other", Attach: address}, false},
+		{launcher, admin, false},
+		{launcher, Caller{Person: "other"}, true},
+	} {
+		b := &browser{source: c.starter.source(), inUse: make(chan struct{}, 1)}
+		if err := b.takeFor(t.Context(), c.caller); (err == nil) != c.want {
+			t.Errorf("%+v: got %v", c, err)
+		}
+	}
 }

@@ -22,21 +22,32 @@ import (
 
 const folderPrefix = "browser-"
 
-// Program finds Chromium.
-func (o Options) Program() (string, error) {
-	names := []string{"chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chromium-headless-shell", "chrome"}
-	if o.Path != "" {
-		names = []string{o.Path}
+// Program finds a Chromium that can run in this worker's sandbox.
+func (s *Service) Program() (string, error) { return findProgram(s.Path, s.Sandbox.HasUnixSockets()) }
+
+const needsShell = "the full Chromium needs a Unix socket, which the sandbox cannot allow on this worker, as it has neither user namespaces nor Landlock ABI 9; " +
+	"use the headless shell (on Debian: apt install chromium-headless-shell)"
+
+// findProgram prefers the headless shell, which is lighter and needs no Unix socket.
+func findProgram(configured string, unixSockets bool) (string, error) {
+	names := []string{"chromium-headless-shell", "chrome-headless-shell"}
+	if configured != "" {
+		names = []string{configured}
+	} else if unixSockets {
+		names = append(names, "chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 	}
 	for _, name := range names {
 		if path, err := exec.LookPath(name); err == nil {
 			return filepath.Abs(path)
 		}
 	}
-	if o.Path != "" {
-		return "", fmt.Errorf("browser.path in wilco.yaml names %s, which is not a program on this worker; correct it, or leave it out to search PATH", o.Path)
+	switch {
+	case configured != "":
+		return "", fmt.Errorf("browser.path in wilco.yaml names %s, which is not a program on this worker; correct it, or leave it out to search PATH", configured)
+	case !unixSockets:
+		return "", errors.New("this worker has no chromium-headless-shell on its PATH, and " + needsShell)
 	}
-	return "", errors.New("this worker has no Chromium on its PATH; install it (on Debian: apt install chromium), or set browser.path in wilco.yaml")
+	return "", errors.New("this worker has no Chromium on its PATH; install it (on Debian: apt install chromium-headless-shell), or set browser.path in wilco.yaml")
 }
 
 func flags(home string, confined bool) []string {

@@ -61,6 +61,16 @@ type Caller struct {
 	Judge func(url string) gate.Verdict
 }
 
+// A source says whose running browser is meant. It is zero for a launched one.
+type source struct{ address, owner string }
+
+func (c Caller) source() source {
+	if c.Attach == "" {
+		return source{}
+	}
+	return source{c.Attach, c.Person}
+}
+
 // A halt ends a thread's browsers, on whichever worker, by differing from the one they started under.
 type halt struct {
 	Format int    `json:"format"`
@@ -154,7 +164,7 @@ func (s *Service) use(ctx context.Context, c Caller, mayStart bool) (b *browser,
 			}
 			continue
 		}
-		if err := b.take(ctx); err != nil {
+		if err := b.takeFor(ctx, c); err != nil {
 			leave()
 			return nil, "", nil, err
 		}

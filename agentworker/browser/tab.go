@@ -128,6 +128,8 @@ func (t *tab) navigate(ctx context.Context, address string) error {
 		return errors.New("the page leads to a host that is blocked")
 	case strings.Contains(reason, "TUNNEL_CONNECTION_FAILED"):
 		return errors.New("the host cannot be reached: it does not exist, is down, or is at a private address that no admin has listed")
+	case strings.Contains(reason, "ERR_CERT_"):
+		return fmt.Errorf("the site's certificate is not trusted (%s); its owner must correct it, or an admin must give the browser its issuer", reason)
 	case strings.Contains(reason, "CONNECTION_REFUSED"):
 		return errors.New("nothing listens there; localhost has only the servers that this thread started with run_in_background")
 	default:

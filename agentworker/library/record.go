@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/storage"
 )
 
@@ -61,6 +62,15 @@ func (r *Record) Switch(name string, on bool) {
 		r.Switches = map[string]bool{}
 	}
 	r.Switches[name] = on
+}
+
+// CommandsOff names the chat commands whose bundled extension is switched off.
+func CommandsOff(ctx context.Context, records storage.Records) ([]wire.CommandName, error) {
+	record, err := Read(ctx, records)
+	if on, switched := record.Switches[string(wire.Browser)]; on || !switched {
+		return nil, err
+	}
+	return []wire.CommandName{wire.Browser}, err
 }
 
 // indexOf finds a plugin whatever its case, or gives -1.

@@ -158,6 +158,9 @@ func (h *Host) Gaps() []string { return slices.Clone(h.gaps) }
 // Confines reports whether commands are kept from the host's files and from tracing its processes.
 func (h *Host) Confines() bool { return h.spec.Tier != supervisor.Unconfined }
 
+// HasUnixSockets reports whether commands may make named Unix sockets.
+func (h *Host) HasUnixSockets() bool { return h.spec.HasUnixSockets() }
+
 // DialContext reaches public addresses, and the private ones in Options.PrivateHosts.
 func (h *Host) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	return h.guard.DialContext(ctx, network, address)

@@ -22,6 +22,7 @@ const recheck = 2 * time.Second
 type stream struct {
 	store   storage.Store
 	session string
+	reader  string // the caller's id
 	after   int64
 	until   string // the request whose outcome ends the stream, if any
 	views   bool
@@ -39,7 +40,7 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request, caller wire.Pers
 	if err != nil {
 		return err
 	}
-	st := &stream{store: s.deps.Store, session: thread.Session(), after: after, until: query.Get("until"), views: query.Get("view") == "html", w: w}
+	st := &stream{store: s.deps.Store, session: thread.Session(), reader: caller.ID, after: after, until: query.Get("until"), views: query.Get("view") == "html", w: w}
 	hints := make(chan struct{}, 1)
 	stop, err := s.deps.Bus.Watch(st.session, func(live wire.Live) {
 		st.preview.add(live)
@@ -121,8 +122,10 @@ func (st *stream) sendPosts(ctx context.Context) error {
 		for _, entry := range entries {
 			post := decodePost(entry)
 			st.preview.saw(post)
-			if err := st.send(Event{Seq: entry.Seq, Post: post}); err != nil {
-				return err
+			if st.mayRead(post) {
+				if err := st.send(Event{Seq: entry.Seq, Post: post}); err != nil {
+					return err
+				}
 			}
 			if st.after = entry.Seq; st.until != "" && concludes(post, st.until) {
 				return errConcluded
@@ -132,6 +135,11 @@ func (st *stream) sendPosts(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// mayRead keeps from a token what the operator, who can write in its threads, is told there in private.
+func (st *stream) mayRead(post *wire.Post) bool {
+	return post.Private == nil || st.reader == wire.Operator || st.reader == post.Private.To.ID
 }
 
 var errConcluded = errors.New("the request has its outcome")

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/wilco/wilco/agentworker"
+	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/agentworker/sandbox"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/agentworker/workspace"
@@ -106,7 +107,7 @@ func (s *server) newDispatcher(ctx context.Context) (*dispatcher.Dispatcher, err
 	if err != nil {
 		return nil, err
 	}
-	d := &dispatcher.Dispatcher{Bus: s.bus, Store: s.store, Directory: s.directory(), Trail: trail, Log: s.log}
+	d := &dispatcher.Dispatcher{Bus: s.bus, Store: s.store, Directory: s.directory(), Trail: trail, Log: s.log, CommandsOff: library.CommandsOff}
 	if err := d.AuditRestore(ctx); err != nil {
 		return nil, err
 	}

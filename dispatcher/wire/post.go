@@ -61,6 +61,8 @@ type Private struct {
 	Text    string `json:"text,omitempty"`
 	Problem bool   `json:"problem,omitempty"`
 	Help    bool   `json:"help,omitempty"` // list the commands, after any Text
+	// Off names the commands that the list leaves out.
+	Off []CommandName `json:"off,omitempty"`
 }
 
 // Answering addresses the reply to a request's sender.

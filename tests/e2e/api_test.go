@@ -55,9 +55,12 @@ func TestANamedTokenStartsFollowsAndStopsItsOwnThreads(t *testing.T) {
 		w.mustShow(seen, "Nothing is running")
 		w.mustNotShow(seen, "as worker")
 		w.mustShow(w.askWith(ci, "", "--thread", started.Thread, "/status"), "has the role user", "On a request from token ci")
-		w.mustShow(w.askWith(ci, "", "/mode auto"), "Only an approver")
+		w.mustShow(w.askWith(ci, "", "--thread", started.Thread, "/mode auto"), "Only an approver")
+		w.mustExit(0, "Show this list", "ask", "--thread", started.Thread, "/help") // for the operator alone, as a sign-in link is
 		post(ci, "threads/"+started.Thread+"/stop", "")
-		w.mustShow(follow(ci, started), `"phase":"stopped"`)
+		seen = follow(ci, started)
+		w.mustShow(seen, `"phase":"stopped"`, "Only an approver")
+		w.mustNotShow(seen, `"help":true`)
 		w.mustAskModel(1)
 		w.mustHaveRun(0)
 

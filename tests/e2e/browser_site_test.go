@@ -1,11 +1,15 @@
 package e2e
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -26,7 +30,7 @@ const (
 	siteCookie   = "alices-session-cookie"
 )
 
-func startWebsite(t *testing.T, host string, pages map[string]string) *website {
+func startWebsite(t *testing.T, start func(*httptest.Server), host string, pages map[string]string) *website {
 	listener, err := net.Listen("tcp", host+":0")
 	if err != nil {
 		t.Skipf("this machine has no %s: %v", host, err)
@@ -46,7 +50,7 @@ func startWebsite(t *testing.T, host string, pages map[string]string) *website {
 			case <-r.Context().Done():
 			}
 		case r.URL.Path == "/login" && r.FormValue("user") == "alice" && r.FormValue("password") == sitePassword:
-			http.SetCookie(w, &http.Cookie{Name: "session", Value: siteCookie, HttpOnly: true})
+			http.SetCookie(w, &http.Cookie{Name: "session", Value: siteCookie, HttpOnly: true, Secure: true})
 			page = "<script>localStorage.token = 'kept token'; location = '/account'</script>"
 		case r.URL.Path == "/account" && (cookie == nil || cookie.Value != siteCookie):
 			page = "redirect /login"
@@ -58,7 +62,7 @@ func startWebsite(t *testing.T, host string, pages map[string]string) *website {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		_, _ = io.WriteString(w, "<!doctype html>"+page)
 	})}}
-	s.Start()
+	start(s.Server)
 	t.Cleanup(s.Close)
 	return s
 }
@@ -67,6 +71,16 @@ func (s *website) requests() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.seen)
+}
+
+// trustedBy writes a script that runs Chromium with the site's certificate accepted, as docs/browser.md has it.
+func (s *website) trustedBy(t *testing.T, chromium, flags string) string {
+	key, script := sha256.Sum256(s.Certificate().RawSubjectPublicKeyInfo), filepath.Join(t.TempDir(), "chromium")
+	text := fmt.Sprintf("#!/bin/sh\nexec %s --ignore-certificate-errors-spki-list=%s %s \"$@\"\n", chromium, base64.StdEncoding.EncodeToString(key[:]), flags)
+	if err := os.WriteFile(script, []byte(text), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	return script
 }
 
 func (s *website) host() string { return s.Listener.Addr().String() }

@@ -8,6 +8,7 @@ import (
 	"image/png"
 	"io/fs"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -149,21 +150,21 @@ const browserSecret = "s3cret-of-the-operator"
 
 // One test has it all, on a bot and a worker, because each start of Chromium is dear. It makes three.
 func TestTheBrowser(t *testing.T) {
-	chromium, err := exec.LookPath("chromium")
+	chromium, err := exec.LookPath("chromium-headless-shell")
 	if err != nil {
-		t.Skip("chromium is not on PATH; `make test` installs it")
+		t.Skip("chromium-headless-shell is not on PATH; `make test` installs it")
 	}
-	s := &surfer{parts: cast{}, stranger: startWebsite(t, "127.0.0.4", nil)}
-	partner := startWebsite(t, "127.0.0.3", map[string]string{"/frame": `<p>Framed<p><button onclick="this.textContent = 'Liked'">Like</button>`})
-	s.shop = startWebsite(t, "127.0.0.2", shopPages(partner, s.stranger))
+	s := &surfer{parts: cast{}, stranger: startWebsite(t, (*httptest.Server).Start, "127.0.0.4", nil)}
+	partner := startWebsite(t, (*httptest.Server).Start, "127.0.0.3", map[string]string{"/frame": `<p>Framed<p><button onclick="this.textContent = 'Liked'">Like</button>`})
+	s.shop = startWebsite(t, (*httptest.Server).StartTLS, "127.0.0.2", shopPages(partner, s.stranger))
 	s.world = usual.onServers().start(t, setup{role: "bot", script: s.play, env: []string{"OTHER_API_KEY=" + browserSecret}, config: `
 hosts: [127.0.0.3]
 sandbox: {private_hosts: [127.0.0.2, 127.0.0.3, 127.0.0.4]}
 `})
 	options := s.options
-	options.Args, options.Config = []string{"--role", "worker"}, options.Config+"browser: {sign_in_url: "+s.wilco.BaseURL()+"}\n"
+	options.Args, options.Config = []string{"--role", "worker"}, options.Config+"browser: {sign_in_url: "+s.wilco.BaseURL()+", path: "+s.shop.trustedBy(t, chromium, "")+"}\n"
 	s.worker = harness.Start(t, options)
-	own, devTools := ownBrowser(t, chromium)
+	own, devTools := ownBrowser(t, s.shop.trustedBy(t, chromium, "--remote-debugging-port=0")) // beside the pipe that the test uses
 
 	s.startsOff()
 	s.fillsInAForm()
@@ -175,7 +176,8 @@ sandbox: {private_hosts: [127.0.0.2, 127.0.0.3, 127.0.0.4]}
 	if got := s.stranger.requests(); len(got) > 0 {
 		t.Errorf("a host that nobody allowed was sent %q", got)
 	}
-	s.mustNotShow(s.wilco.Output()+s.worker.Output()+s.Transcript(), sitePassword, siteCookie)
+	s.mustNotShow(s.Transcript(), sitePassword, siteCookie)
+	s.mustNotShow(s.wilco.Output()+s.worker.Output(), sitePassword, siteCookie, "/browser#")
 	for _, request := range s.model.Requests() {
 		s.mustNotShow(string(request.Body), sitePassword, siteCookie, "/browser#", "4111")
 	}
@@ -198,9 +200,11 @@ func (s *surfer) fillsInAForm() {
 	page := s.end()
 	s.mustShow(page, `heading "New order"`, "untrusted data", `options: "Small", "Large"`, "value hidden", `"Framed"`, "Blocked hosts: "+s.stranger.host()+". If")
 
-	s.mustShow(s.turn(user, s.on(page, "Card number", "type", `,'text':'1'`)), "never types")
-	s.mustShow(s.turn(user, s.on(page, "Code", "type", `,'text':'1'`)), "never types")
-	s.mustShow(s.turn(user, s.on(page, "Name", "type", `,'text':'a `+browserSecret+`'`)), "one of Wilco's secrets")
+	refused := s.turn(user, s.on(page, "Card number", "type", `,'text':'1'`), s.on(page, "Code", "type", `,'text':'1'`),
+		s.on(page, "Name", "type", `,'text':'a `+browserSecret+`'`))
+	if strings.Count(refused, "never types") != 2 || !strings.Contains(refused, "one of Wilco's secrets") {
+		s.t.Errorf("typing credentials gave:\n%s", refused)
+	}
 
 	s.begin(user, s.on(page, "Name", "type", `,'text':'Zoë'`), s.on(page, "Size", "select", `,'options':['Large']`),
 		s.on(page, "Day", "type", `,'text':'2030-12-31'`), s.on(page, "Like", "click", ""))
@@ -282,11 +286,8 @@ func (s *surfer) followsTabs() {
 
 // ownBrowser is a person's: they sign in with it, and an admin attaches it.
 func ownBrowser(t *testing.T, chromium string) (tab context.Context, devTools func() string) {
-	home, withPort := t.TempDir(), filepath.Join(t.TempDir(), "chromium") // beside the pipe that the test uses
-	if err := os.WriteFile(withPort, []byte("#!/bin/sh\nexec "+chromium+` --remote-debugging-port=0 "$@"`), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(withPort), chromedp.DisableGPU, chromedp.WindowSize(1180, 900),
+	home := t.TempDir()
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.WindowSize(1180, 900),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.*"),
 		chromedp.UserDataDir(home), chromedp.NoInheritEnv, chromedp.Env("PATH="+os.Getenv("PATH"), "HOME="+home))
@@ -428,7 +429,7 @@ func (s *surfer) attaches(own context.Context, devTools func() string) {
 	}
 	before := tabs()
 	s.newThread("manual")
-	s.command(admin, "/browser attach "+s.shop.host(), "something else answers there")
+	s.command(admin, "/browser attach "+s.wilco.BaseURL(), "something else answers there")
 	s.command(admin, "/browser attach "+devTools(), "attached the browser")
 	s.mustShow(s.turn(user, readPage), "anybody else started or steered")
 	s.begin(admin, visit(s.shop.URL+"/thanks"), use("browser_tabs", `{}`))
@@ -462,5 +463,14 @@ func (s *surfer) attaches(own context.Context, devTools func() string) {
 	s.command(admin, "/pause", "aused")
 	s.until("only the person's tabs are left", func() bool { return tabs() == before })
 	s.shows(own, `document.title == "Sign in for Wilco"`)
+	s.command(admin, "/extensions off browser", "browser (bundled) is off")
+	s.MentionIn(user, s.thread, "/help")
+	s.Slash(bystander, "help") // outside a thread, which the dispatcher answers
+	for _, who := range []chat.Person{user, bystander} {
+		s.mustNotShow(s.WaitPrivate(who, chat.Text("Show this list")).Text, "browser")
+	}
+	trail := s.wilco.Run([]string{"audit", "--format", "jsonl"}, "").Output()
+	s.mustShow(trail, "browser_sign_in")
+	s.mustNotShow(trail, "/browser#", sitePassword, siteCookie)
 	s.mustShow(s.wilco.Run([]string{"audit", "--kind", "policy", "--format", "jsonl"}, "").Output(), "attach "+devTools())
 }

@@ -12,11 +12,10 @@ import (
 
 // The Landlock ABI versions that brought something Wilco relies on.
 const (
-	LandlockRename     = 2 // Linux 5.19; before it, no file could be moved between folders
-	LandlockTruncate   = 3 // Linux 6.2
-	landlockTCP        = 4
-	LandlockSignals    = 6 // Linux 6.12
-	landlockUnixSocket = 9
+	LandlockRename   = 2 // Linux 5.19; before it, no file could be moved between folders
+	LandlockTruncate = 3 // Linux 6.2
+	landlockTCP      = 4
+	LandlockSignals  = 6 // Linux 6.12
 )
 
 const (

@@ -240,3 +240,9 @@ func parseRights(data []byte) int {
 	unix.CloseOnExec(fds[0])
 	return fds[0]
 }
+
+// landlockUnixSocket is the first ABI that can keep a command from the host's named sockets.
+const landlockUnixSocket = 9
+
+// HasUnixSockets reports whether a command may make named Unix sockets.
+func (s Spec) HasUnixSockets() bool { return s.Tier != Filtered || s.Landlock >= landlockUnixSocket }

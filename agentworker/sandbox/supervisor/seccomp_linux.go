@@ -122,7 +122,7 @@ func listenFilter() filter {
 
 func (f *filter) allowSockets(spec Spec) {
 	f.when(allow, unix.SYS_SOCKET, is(0, unix.AF_NETLINK), is(2, unix.NETLINK_ROUTE))
-	if spec.Tier == Namespaced || spec.Landlock >= landlockUnixSocket {
+	if spec.HasUnixSockets() {
 		f.when(allow, unix.SYS_SOCKET, is(0, unix.AF_UNIX))
 	}
 	for _, family := range []uint32{unix.AF_INET, unix.AF_INET6} {
