@@ -67,7 +67,7 @@ func TestBadCallsAreRefused(t *testing.T) {
 		`navigate {"url":"http://a.example\\@b.example/"}`: "http or https",
 		`navigate {"url":"http://a.example@b.example/"}`:   "user name",
 		`click {"ref":"#buy"}`:                             "ref must be",
-		`click {"REF":"e1"}`:                               "takes no",
+		`click {"REF":"e1"}`:                               "wrong letter case",
 		`click {"ref":"e1","submit":true}`:                 "takes no",
 		`type {"ref":"e1"}`:                                "text is missing",
 		`key {"ref":"e1","key":"a"}`:                       "key must be",
