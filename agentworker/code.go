@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/wilco/wilco/agentworker/binding"
+	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/dap"
 	"github.com/wilco/wilco/agentworker/lsp"
 	"github.com/wilco/wilco/agentworker/model"
@@ -47,7 +48,9 @@ func (r codeTools) parse(call session.Call) (tools.Call, error) {
 func (r codeTools) diagnosing() lsp.Setting {
 	s := lsp.Setting{Pool: r.residents, Workspace: r.workspaceID()}
 	if r.bench != nil {
+		policy, _, err := r.policy(r.state.Thread)
 		s.Changed = r.bench.Changed
+		s.Guarded = err != nil || policy.GuardsFiles() || slices.ContainsFunc(r.limitingAgents(), (*catalog.Agent).GuardsFiles)
 	}
 	if r.known != nil {
 		for _, found := range r.known.LanguageServers {

@@ -116,6 +116,9 @@ func (p *Policy) Hides(tool string) bool {
 	return first(p.deny.tools, func(r *rule) bool { return r.bare && r.covers(tool) }) != nil
 }
 
+// GuardsFiles is false if Unreadable is false of every file.
+func (p *Policy) GuardsFiles() bool { return len(p.deny.reads)+len(p.ask.reads) > 0 }
+
 // Unreadable reports whether searches and listings must leave out the file,
 // given relative to the workspace's root.
 func (p *Policy) Unreadable(rel string) bool {

@@ -196,6 +196,9 @@ func (a *Agent) barred() (rules []string) {
 	return rules
 }
 
+// GuardsFiles is false if the agent keeps no file out of searches.
+func (a *Agent) GuardsFiles() bool { return a != nil && a.barred() != nil }
+
 // Unreadable tells which files the agents' searches must leave out.
 func Unreadable(agents ...*Agent) func(rel string) bool {
 	var rules []string

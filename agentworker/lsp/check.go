@@ -16,6 +16,8 @@ const (
 	quiet = 750 * time.Millisecond
 	// maxTold is how many changes are worth more than a restart.
 	maxTold = 5000
+	// hung is how long calls may wait in vain, with no sign of work, before a server is given up.
+	hung = 45 * time.Second
 )
 
 // errBehind means that the server cannot be brought up to date, and must be restarted.
@@ -57,7 +59,8 @@ func (c *client) catchUp(ctx context.Context, now *survey, sent []*file) error {
 
 // check opens the files afresh and closes them again, so that no copy in the
 // server outlives a change on disk.
-func (c *client) check(ctx context.Context, files []*file) error {
+func (c *client) check(ctx context.Context, files []*file) (err error) {
+	defer func(began time.Time) { c.noteWait(began, err) }(time.Now())
 	if !c.pulls {
 		// What it published on closing them last time must not pass for an answer.
 		if err := c.call(ctx, "$/wilco/sync", new(any), object{}); err != nil && !errors.As(err, new(*refusal)) {
@@ -81,7 +84,7 @@ func (c *client) check(ctx context.Context, files []*file) error {
 	if c.pulls {
 		collect = c.pullAll
 	}
-	err := collect(ctx, files)
+	err = collect(ctx, files)
 	for _, f := range files { // after a time-out too: there is room in the queue unless it has stopped reading
 		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), quiet)
 		failure := c.notify(closing, "textDocument/didClose", object{"textDocument": object{"uri": c.uri(f.rel)}})
@@ -91,6 +94,18 @@ func (c *client) check(ctx context.Context, files []*file) error {
 		}
 	}
 	return err
+}
+
+// noteWait has a hung server restarted, and leaves one that is only slow to finish loading.
+func (c *client) noteWait(began time.Time, err error) {
+	if err == nil {
+		c.silent = 0
+		return
+	}
+	c.heard.With(func(h *heard) { c.silent += min(time.Since(began), time.Since(h.last)) })
+	if c.silent >= hung {
+		c.known = nil
+	}
 }
 
 // settle waits until the server has no job, has been quiet, and passes the test.

@@ -76,7 +76,8 @@ type client struct {
 
 	pulls   bool
 	version int
-	known   *survey // what the server has been told of
+	silent  time.Duration // waited for nothing, since it last finished a check
+	known   *survey       // what the server has been told of
 }
 
 func connect(server Server, dir string, r io.Reader, w io.Writer) *client {

@@ -58,6 +58,11 @@ func TestOnlyAFinishedAnswerCounts(t *testing.T) {
 			p.publish(`"version":1,`, wrong)
 			p.progress("end")
 		}},
+		"still loading": {want: late, opened: func(p peer) {
+			p.progress("begin")
+			time.Sleep(hung)
+			p.progress("report")
+		}},
 		"a job without end":  {want: late, opened: func(p peer) { p.progress("begin") }, pulls: []string{`"result":{"items":[]}`}},
 		"pulled again":       {want: found, opened: func(peer) {}, pulls: []string{`"error":{"code":-32801}`, `"result":{"items":` + wrong + `}`}},
 		"refused":            {want: "Not checked by x: a.x: no package", opened: func(peer) {}, pulls: []string{`"error":{"code":1,"message":"no package"}`}},
@@ -71,7 +76,7 @@ func TestOnlyAFinishedAnswerCounts(t *testing.T) {
 				defer toClient.Close()
 				b := &batch{server: Server{Name: "x"}, files: []*file{{rel: "a.x"}}}
 				client := connect(b.server, "/w", fromServer, toServer)
-				client.pulls = c.pulls != nil
+				client.pulls, client.known = c.pulls != nil, &survey{}
 				go func() {
 					p, r := peer{toClient}, bufio.NewReader(fromClient)
 					for body, err := framing.Read(r); err == nil; body, err = framing.Read(r) {
@@ -91,6 +96,9 @@ func TestOnlyAFinishedAnswerCounts(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 				defer cancel()
 				b.err = client.check(ctx, b.files)
+				if restarts := client.known == nil; restarts != (c.want == late && name != "still loading") {
+					t.Errorf("it is to be restarted: %v", restarts)
+				}
 				if got, complete := describe([]*batch{b}, nil); !strings.HasPrefix(got, c.want) || complete == strings.HasPrefix(got, "Not checked") {
 					t.Errorf("got %q (complete: %v), want %q", got, complete, c.want)
 				}
@@ -206,5 +214,34 @@ func BenchmarkAfterAnEdit(b *testing.B) {
 		}
 		_ = gopls.Process.Kill()
 		_ = gopls.Wait()
+	}
+}
+
+func TestACoverChangesOnlyWithTheFoldersThatLeadToIt(t *testing.T) {
+	top := t.TempDir()
+	find := func() cover {
+		c, err := findCover(t.Context(), top, func(rel string) bool { return strings.HasSuffix(rel, ".key") })
+		if err != nil {
+			t.Fatal(err)
+		}
+		return c
+	}
+	for _, name := range []string{"a/x.key", "a/x.go", "all/1.key", "all/deep/2.key", "b/x.go", "node_modules/p/q/r/x.key", "node_modules/p/q/r/x.js"} {
+		write(t, top+"/"+name, "")
+	}
+	before := find()
+	if got := strings.Join(before.paths, " "); got != "a/x.key all node_modules/p/q/r/x.key" {
+		t.Errorf("it covers %s", got)
+	}
+	for _, c := range []struct {
+		name string
+		same bool
+	}{{"b/y.go", true}, {"a/x.go", true}, {"a/y.go", false}, {"b/y.key", false}, {"all/3.key", true}} {
+		write(t, top+"/"+c.name, "new")
+		now := find()
+		if now.equal(before) != c.same {
+			t.Errorf("after %s, it is the same: %v", c.name, !c.same)
+		}
+		before = now
 	}
 }

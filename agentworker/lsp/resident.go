@@ -24,6 +24,7 @@ const (
 // running is a server in its sandbox.
 type running struct {
 	*client
+	cover   cover
 	site    *resident.Site
 	process *sandbox.Process
 	said    *framing.Tail
@@ -37,7 +38,7 @@ func (s Server) id() string {
 	return fmt.Sprintf("lsp-%.8x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", s.Command, s.Env, s.Options, s.Settings, s.Languages)))
 }
 
-func (s Server) start(ctx context.Context, site *resident.Site) (*running, error) {
+func (s Server) start(ctx context.Context, site *resident.Site, covered cover) (*running, error) {
 	// Beside the workspace's own folders, where its commands cannot look.
 	dirs := site.Dirs
 	dirs.Temp = filepath.Join(filepath.Dir(dirs.Temp), s.id())
@@ -48,9 +49,9 @@ func (s Server) start(ctx context.Context, site *resident.Site) (*running, error
 	if err != nil {
 		return nil, err
 	}
-	r := &running{site: site, said: &framing.Tail{Limit: 1000}, turn: make(chan struct{}, 1)}
+	r := &running{cover: covered, site: site, said: &framing.Tail{Limit: 1000}, turn: make(chan struct{}, 1)}
 	command := sandbox.Command{
-		Script: sandbox.Exec(s.Command[0], s.Command[1:]...), ReadOnly: true, Output: r.said,
+		Script: sandbox.Exec(s.Command[0], s.Command[1:]...), ReadOnly: true, Cover: covered.paths, Output: r.said,
 		Env: map[string]string{"XDG_CACHE_HOME": dirs.Temp},
 	}
 	for name, value := range s.Env {
@@ -96,15 +97,16 @@ func (r *running) explain(err error) string {
 }
 
 // diagnose fills in what it can of files. After an error, the rest are not checked.
-func (s Server) diagnose(ctx context.Context, pool *resident.Pool, workspace string, files []*file) (err error) {
-	kind := resident.Kind[*running]{Key: resident.Key{Workspace: workspace, Name: s.id()}, Idle: idle, Start: s.start}
+func (s Server) diagnose(ctx context.Context, pool *resident.Pool, workspace string, files []*file, covered cover) (err error) {
+	kind := resident.Kind[*running]{Key: resident.Key{Workspace: workspace, Name: s.id()}, Idle: idle}
+	kind.Start = func(ctx context.Context, site *resident.Site) (*running, error) { return s.start(ctx, site, covered) }
 	for range attempts {
 		asked := time.Now()
 		r, done, failure := resident.Use(ctx, pool, kind)
 		if failure != nil {
 			return failure
 		}
-		err = r.diagnose(ctx, files, asked)
+		err = r.diagnose(ctx, files, asked, covered)
 		if done(); !errors.Is(err, errBehind) && !errors.Is(err, framing.ErrEnded) {
 			return err
 		}
@@ -115,7 +117,7 @@ func (s Server) diagnose(ctx context.Context, pool *resident.Pool, workspace str
 	return err
 }
 
-func (r *running) diagnose(ctx context.Context, files []*file, asked time.Time) (err error) {
+func (r *running) diagnose(ctx context.Context, files []*file, asked time.Time, covered cover) (err error) {
 	select {
 	case r.turn <- struct{}{}:
 	case <-ctx.Done():
@@ -128,7 +130,7 @@ func (r *running) diagnose(ctx context.Context, files []*file, asked time.Time) 
 		}
 		<-r.turn
 	}()
-	if r.known == nil {
+	if r.known == nil || !r.cover.equal(covered) {
 		return errBehind
 	}
 	if r.known.began.Before(asked) { // or else it has just been started

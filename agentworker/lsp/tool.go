@@ -42,6 +42,8 @@ type Setting struct {
 	Pool      *resident.Pool
 	Workspace string
 	Servers   []Server // beyond the built-in ones; the last that takes a file gets it
+	// Guarded says that some Read rule holds, so that files may have to be kept from servers.
+	Guarded bool
 	// Changed lists the files that differ from those that the workspace started with.
 	Changed func(context.Context) ([]string, error)
 }
@@ -92,10 +94,20 @@ type batch struct {
 	err    error
 }
 
+func (b *batch) hasProblems() bool {
+	return slices.ContainsFunc(b.files, func(f *file) bool { return f.problem != nil || f.lines() != nil })
+}
+
 func (c *call) Run(ctx context.Context, env *tools.Env) (tools.Result, error) {
 	batches, notes, err := c.gather(ctx, env)
 	if err != nil {
 		return env.Report(ctx, "", err)
+	}
+	var covered cover
+	if c.Guarded && batches != nil {
+		if covered, err = findCover(ctx, env.Dir, env.Unreadable); err != nil {
+			return env.Report(ctx, "", err)
+		}
 	}
 	timeout := time.Duration(cmp.Or(c.Timeout, usualTimeout)) * time.Millisecond
 	limited, cancel := context.WithTimeout(ctx, timeout)
@@ -103,13 +115,16 @@ func (c *call) Run(ctx context.Context, env *tools.Env) (tools.Result, error) {
 	var working sync.WaitGroup
 	for _, b := range batches {
 		working.Go(func() {
-			if b.err = b.server.diagnose(limited, c.Pool, c.Workspace, b.files); errors.Is(b.err, context.DeadlineExceeded) {
+			if b.err = b.server.diagnose(limited, c.Pool, c.Workspace, b.files, covered); errors.Is(b.err, context.DeadlineExceeded) {
 				b.err = fmt.Errorf("it did not finish within %v. Call again, with a longer timeout", timeout)
 			}
 		})
 	}
 	working.Wait()
 	text, complete := describe(batches, notes)
+	if covered.paths != nil && slices.ContainsFunc(batches, (*batch).hasProblems) {
+		text += "\nThe server cannot see the files that Read rules protect, so it takes whatever they define to be missing."
+	}
 	result, err := env.Report(ctx, text, ctx.Err())
 	result.IsError = result.IsError || !complete
 	return result, err

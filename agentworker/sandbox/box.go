@@ -39,7 +39,7 @@ func (h *Host) Open(ctx context.Context, dirs Dirs) (*Box, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := h.startRunner(ctx, dirs)
+	r, err := h.startRunner(ctx, dirs, Command{})
 	if err != nil {
 		return nil, err
 	}
@@ -115,12 +115,13 @@ func (b *Box) Run(ctx context.Context, c Command) (Exit, error) {
 			return Exit{}, err
 		}
 		var r *runner
-		if !c.Fresh {
+		shares := !c.Fresh && len(c.Cover) == 0
+		if shares {
 			r = b.takeIdle(c.Read)
 		}
 		warm := r != nil
 		if !warm {
-			if r, err = b.host.startRunner(ctx, dirs, c.Read...); err != nil {
+			if r, err = b.host.startRunner(ctx, dirs, c); err != nil {
 				return Exit{}, err
 			}
 		}
@@ -129,7 +130,7 @@ func (b *Box) Run(ctx context.Context, c Command) (Exit, error) {
 			exit, err = b.runAmongOthers(ctx, r, job, c)
 		}
 		// A connection that is still on its way to a server must not find the next command.
-		b.release(r, err == nil && !c.Fresh && !job.Serves)
+		b.release(r, err == nil && shares && !job.Serves)
 		// A supervisor that died while idle is replaced: nothing had started.
 		if !warm || !errors.Is(err, errNotSent) {
 			return exit, err

@@ -42,16 +42,17 @@ type runner struct {
 	queries *os.File
 }
 
-func (h *Host) startRunner(ctx context.Context, dirs Dirs, read ...string) (*runner, error) {
+func (h *Host) startRunner(ctx context.Context, dirs Dirs, c Command) (*runner, error) {
 	spec := h.spec
-	if err := cmp.Or(h.view.describe(&spec, dirs), h.view.show(&spec, read)); err != nil {
+	spec.Covered = c.Cover
+	if err := cmp.Or(h.view.describe(&spec, dirs), h.view.show(&spec, c.Read)); err != nil {
 		return nil, fmt.Errorf("open the sandbox: %w", err)
 	}
 	r, err := spawn(spec.Tier)
 	if err != nil {
 		return nil, fmt.Errorf("start the sandbox: %w", err)
 	}
-	r.guard, r.read = h.guard, read
+	r.guard, r.read = h.guard, c.Read
 	disarm := context.AfterFunc(ctx, r.stop)
 	var ready supervisor.Report
 	if err = supervisor.Send(r.control, spec, supervisor.NoFD); err == nil {

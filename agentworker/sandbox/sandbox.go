@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/wilco/wilco/agentworker/sandbox/supervisor"
 	"github.com/wilco/wilco/internal/netguard"
@@ -91,6 +92,10 @@ type Command struct {
 	Serve http.Handler
 	// Read lists more folders that it may read and run programs from.
 	Read []string
+	// Cover lists paths, relative to the workspace and none within another, that a
+	// ReadOnly command cannot read. It holds for the files that are there when it
+	// starts; the command may not see what is later put in the folders above them.
+	Cover []string
 	// Path follows the usual PATH, and so can replace no program.
 	Path []string
 
@@ -183,7 +188,7 @@ func findShell(path []string) (string, error) {
 func (h *Host) probe() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	r, err := h.startRunner(ctx, Dirs{})
+	r, err := h.startRunner(ctx, Dirs{}, Command{})
 	if err != nil {
 		return err
 	}
@@ -211,6 +216,11 @@ func (h *Host) job(dirs Dirs, c Command) (supervisor.Job, error) {
 	}
 	if strings.ContainsRune(c.Script, 0) {
 		return supervisor.Job{}, errors.New(`the command holds a NUL byte, which bash cannot read; write it as an escape, as in printf '\0'`)
+	}
+	if len(c.Cover) > 0 && (!c.ReadOnly || !h.Confines()) {
+		return supervisor.Job{}, errors.New("files that a Read rule protects can be kept only from a read-only command, on a host with a sandbox")
+	} else if !utf8.ValidString(strings.Join(c.Cover, "/")) { // the supervisor would be told another name
+		return supervisor.Job{}, errors.New("a file that a Read rule protects has a name that is not UTF-8; rename it")
 	}
 	env, err := h.environment(dirs, c)
 	return supervisor.Job{

@@ -96,7 +96,11 @@ func TestDiagnosticsFollowTheFiles(t *testing.T) {
 		check(`,'files':['p q/é#.go']`, `^p q/é#.go:2:13: error: cannot use ""`),
 		check(`,'files':['hidden.go']`, `^Denied: The rule Read\(hidden.go\)`),
 		check(`,'files':['link.go']`, `^Denied: The rule Read\(hidden.go\)`),
-		check("", `^a.go:2:8: [^\n]*\np q/é#.go:2:13: [^\n]*\nNot checked, as no language server takes them: .gitignore, go.mod.$`),
+		check("", `\na.go:2:8: [^\n]*\np q/é#.go:2:13: [^\n]*\nNot checked, as no language server takes them: .gitignore, go.mod.\nThe server cannot see`),
+		// The server cannot read a denied file, however lately that came, and so cannot quote it.
+		{writesFile("b.go", "package m\n\nvar _ = map[string]int{Key: 1, Key: 2}\nvar _ int8 = Pin\n"), ""},
+		check(`,'files':['b.go']`, `b.go:3:24: error: undefined: Key.*undefined: Pin.*cannot see the files that Read rules protect`),
+		{bash("rm b.go"), ""},
 		check(`,'files':['../x.go']`, `^Denied: .*outside the workspace`),
 		check(`,'files':['none.go']`, `none.go: file does not exist`),
 		{bash(`touch x.zig x.odd`), ""},
@@ -105,9 +109,9 @@ func TestDiagnosticsFollowTheFiles(t *testing.T) {
 	}
 	const probe = `true > made || echo workspace is read-only; true > ~/made || echo home is read-only; ` +
 		`test -z "$HTTP_PROXY" && echo no network; true > $XDG_CACHE_HOME/x && echo cache is writable`
-	afterCrash := []exchange{check(library, `^a.go:2:8: error: could not import m/lib`)}
+	afterCrash := []exchange{check(library, `\na.go:2:8: error: could not import m/lib`)}
 	peers, project := harness.FindPeers(t), t.TempDir()
-	for name, content := range map[string]string{"old.go": "package m; var Old int = ``", "make.sh": `echo 'package m; var S int = "hush"' > hidden.go; ln -s hidden.go link.go`} {
+	for name, content := range map[string]string{"old.go": "package m; var Old int = ``", "make.sh": `echo 'package m; var S int = "hush"; const Key, Pin = "hush", 4711' > hidden.go; ln -s hidden.go link.go`} {
 		if err := os.WriteFile(filepath.Join(project, name), []byte(content), 0o644); err != nil {
 			t.Fatal(err)
 		}
@@ -126,6 +130,7 @@ language_servers:
 	w.awaitRequests("checker", len(exchanges)+1)
 	w.Wait(thread, chat.Text("Checked."))
 	w.mustExchange("checker", exchanges)
+	w.mustNotShow(w.lastRequest().Text(), "hush", "4711")
 
 	servers := workingIn(filepath.Dir(w.waitForFile("a.go")), "gopls")
 	if len(servers) == 0 {

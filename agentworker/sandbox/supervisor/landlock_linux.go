@@ -61,7 +61,7 @@ func applyLandlock(spec Spec, readOnly bool) error {
 	var err error
 	grant := func(access uint64, paths ...string) {
 		for _, path := range paths {
-			err = errors.Join(err, addRule(ruleset, path, access&attr.Handled_access_fs))
+			err = errors.Join(err, addRule(ruleset, unix.AT_FDCWD, path, access&attr.Handled_access_fs))
 		}
 	}
 	const all = ^uint64(0)
@@ -71,10 +71,16 @@ func applyLandlock(spec Spec, readOnly bool) error {
 	grant(unix.LANDLOCK_ACCESS_FS_READ_DIR, spec.List...)
 	grant(accessFile, devices...)
 	grant(all, spec.Temp)
-	if readOnly {
-		grant(accessRead, spec.Write...)
-	} else {
-		grant(all, spec.Write...)
+	for _, path := range spec.Write {
+		switch {
+		case !readOnly:
+			grant(all, path)
+		case path == spec.Dir && len(spec.Covered) > 0 && spec.Tier == Filtered:
+			grant(unix.LANDLOCK_ACCESS_FS_READ_DIR, path)
+			err = errors.Join(err, grantAround(ruleset, unix.AT_FDCWD, path, spec.Covered))
+		default:
+			grant(accessRead, path)
+		}
 	}
 	if spec.Tier == Namespaced {
 		grant(unix.LANDLOCK_ACCESS_FS_READ_DIR, "/")
@@ -89,8 +95,8 @@ func applyLandlock(spec Spec, readOnly bool) error {
 	return nil
 }
 
-func addRule(ruleset uintptr, path string, access uint64) error {
-	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+func addRule(ruleset uintptr, dir int, path string, access uint64) error {
+	fd, err := unix.Openat(dir, path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EACCES) {
 		return nil // what cannot be reached needs no rule
 	} else if err != nil {

@@ -132,6 +132,7 @@ func populate(spec Spec) error {
 	for _, path := range writable {
 		b.bind(path, path, unix.MOUNT_ATTR_NODEV)
 	}
+	b.coverAll(spec)
 
 	link := func(path, target string) {
 		// A link whose folder is shown from the host is already there.

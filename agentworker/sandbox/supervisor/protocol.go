@@ -52,6 +52,8 @@ type Spec struct {
 	List  []string          // folders that hold a mask and may still be listed
 
 	Shown []string // more to read, even under Masks
+	// Covered paths, relative to Dir, cannot be read. It is for read-only jobs alone.
+	Covered []string
 
 	Write []string // writable, except by a read-only job
 	Temp  string   // always writable
