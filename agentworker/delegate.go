@@ -116,7 +116,7 @@ func (r *run) delegate(first *plan) {
 // follow has a call wait for the tasks that it started, or return at once.
 func (r *run) follow(index int, ids []int, background bool) {
 	if !background {
-		r.record(session.Event{Waits: &session.Wait{Call: index, Tasks: ids, Own: true}})
+		r.beginWait(session.Wait{Call: index, Tasks: ids, Own: true})
 		return
 	}
 	text := results(r.tasksOf(ids)) + "\n" + inBackground
@@ -139,7 +139,8 @@ func (r *run) tasksOf(ids []int) []*session.Task {
 
 // cutWait gives a call of a stopped turn the results that only it would have told.
 func (r *run) cutWait(index int) {
-	ended := slices.DeleteFunc(r.tasksOf(r.state.Turn.Calls[index].Wait.Tasks), func(t *session.Task) bool { return t.Group.Live() })
-	text := "The turn was stopped; what its tasks had done by then stands.\n" + results(ended)
-	r.finishCall(index, tools.Result{Text: strings.TrimSpace(text), IsError: true})
+	wait := r.state.Turn.Calls[index].Wait
+	ended := slices.DeleteFunc(r.tasksOf(wait.Tasks), func(t *session.Task) bool { return t.Group.Live() })
+	text := "The turn was stopped; what its tasks had done by then stands.\n" + resultsAfterStop(ended, wait.Watched)
+	r.recordResult(session.Finished{Call: index}, tools.Result{Text: strings.TrimSpace(text), IsError: true})
 }

@@ -138,6 +138,7 @@ func (w hookWatcher) consult(_ context.Context, m moment, owner string) (*sessio
 		return rounds.Say(event, w.state.Marks), nil
 	}
 	order := hooks.Order{Event: event, Occasion: m.Occasion}
+	order.AsBash = m.call.Name == bashTool && w.state.Turn.Calls[m.Call].Name != bashTool
 	for _, h := range owed {
 		order.Hooks = append(order.Hooks, h.Ref)
 	}
@@ -234,6 +235,9 @@ func (r *run) furnishHooks(round *hooks.Round, owner string) {
 	}
 	if m.Moment.PrecedesCall() || m.Moment == session.AfterTool {
 		if m.call = t.Calls[m.Call]; m.Moment.PrecedesCall() {
+			if round.AsBash {
+				m.call, _ = r.asBash(m.call)
+			}
 			if input := r.hookRounds(owner).Input(); input != nil {
 				m.call.Input = input
 			}

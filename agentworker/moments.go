@@ -53,7 +53,7 @@ func (r *run) watchers() []watcher {
 	if r.known == nil || r.state.Command() != nil { // its parent's watchers have seen the command
 		return nil
 	}
-	return slices.Concat(r.extensionWatchers(), r.hookWatchers())
+	return r.withLaunchWatchers(slices.Concat(r.extensionWatchers(), r.hookWatchers()))
 }
 
 func (r *run) momentOf(kind session.Moment, index int) moment {

@@ -39,7 +39,7 @@ func (r *run) endTask(task *session.Task, outcome session.Outcome) {
 	switch {
 	case awaited || r.hidden(task):
 	case calledOff: // so no more work is wanted
-		r.shelve(prompt.Quoted("work in the background that was stopped", results(group.Tasks)))
+		r.shelve(prompt.Quoted("work in the background that was stopped", resultsAfterStop(group.Tasks, group.Watched)))
 	default:
 		r.wake(group, "the end of work in the background", results(group.Tasks))
 	}
@@ -109,6 +109,18 @@ func summarise(task *session.Task) string {
 		line += fmt.Sprintf(" after %v", task.Ended.Sub(task.Started).Round(time.Second))
 	}
 	return line + "."
+}
+
+// resultsAfterStop leaves out what a watcher was to see first, and now never will.
+func resultsAfterStop(tasks []*session.Task, watched bool) string {
+	if !watched || len(tasks) == 0 {
+		return results(tasks)
+	}
+	var lines []string
+	for _, task := range tasks {
+		lines = append(lines, summarise(task))
+	}
+	return strings.Join(lines, "\n") + "\nNo hook has seen their results, so those are left out."
 }
 
 // results is what a model is told of tasks.

@@ -33,6 +33,9 @@ func (r *run) conclude(p *plan, result tools.Result, failure error, paused bool)
 		r.markUnknown(p.index)
 	case paused:
 		r.postUnlessRun(wire.Notice{Problem: true, Text: fmt.Sprintf("An admin paused Wilco, so I killed \"%s\". What it had done by then stands, and I will ask before I run it again.", p.title)})
+		if r.resultIsWatched(p.index, true) {
+			result = tools.Result{Text: "No hook has seen its output, so that is left out."}
+		}
 		result.IsError = true
 		result.Text += "\nKilled because an admin paused Wilco; what it had done by then stands. A repeat needs approval."
 		r.recordResult(session.Finished{Call: p.index, Unknown: callKey(p.call)}, result)
@@ -67,6 +70,9 @@ func (r *run) markUnknown(index int, details ...string) {
 			Text:    fmt.Sprintf("The outcome is unknown: I was interrupted during \"%s\". It may have run fully, partly or not at all. I have not run it again, and will ask before I do.", r.titleOf(call)),
 		}})
 	}
+	if r.resultIsWatched(index, true) {
+		details = nil
+	}
 	r.recordResult(session.Finished{Call: index, Unknown: callKey(call)}, tools.Result{
 		IsError: true,
 		Text:    strings.Join(append([]string{"The outcome is unknown: the call was interrupted, and may have run fully, partly or not at all. Check before repeating it; a repeat needs approval."}, details...), "\n"),
@@ -99,13 +105,17 @@ func (r *run) finishCall(index int, result tools.Result) {
 	if result.Share != nil {
 		r.post(wire.Post{File: result.Share})
 	}
-	ran := &session.Ran{Call: index, Text: result.Text, Images: result.Images, IsError: result.IsError, Whole: result.Whole}
-	after := r.momentOf(session.AfterTool, index)
-	if after.call.Ran = ran; r.firstDue(after) != nil {
-		r.record(session.Event{Ran: ran})
+	if r.resultIsWatched(index, result.IsError) {
+		r.record(session.Event{Ran: &session.Ran{Call: index, Text: result.Text, Images: result.Images, IsError: result.IsError, Whole: result.Whole}})
 		return
 	}
 	r.recordResult(session.Finished{Call: index}, result)
+}
+
+func (r *run) resultIsWatched(index int, isError bool) bool {
+	after := r.momentOf(session.AfterTool, index)
+	after.call.Ran = &session.Ran{Call: index, IsError: isError}
+	return r.firstDue(after) != nil
 }
 
 // releaseResult gives a call the result that its watchers have left it with.

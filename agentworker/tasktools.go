@@ -34,6 +34,12 @@ func (r *run) awaitedUntil() time.Time {
 	return until
 }
 
+// beginWait notes now whether the result is watched, as a stop does not wait for the catalog.
+func (r *run) beginWait(wait session.Wait) {
+	wait.Watched = r.resultIsWatched(wait.Call, false) || r.resultIsWatched(wait.Call, true)
+	r.record(session.Event{Waits: &wait})
+}
+
 // endWait gives a call that waited whatever its tasks have come to.
 func (r *run) endWait(ctx context.Context, index int) error {
 	wait := r.state.Turn.Calls[index].Wait
@@ -76,13 +82,13 @@ func (r *run) runTaskTool(p *plan) error {
 	case *tools.TaskOutput:
 		task, err := r.taskFor(tool.Task)
 		if err == nil {
-			r.record(session.Event{Waits: &session.Wait{Call: p.index, Tasks: []int{task.ID}, Until: time.Now().Add(tool.Wait)}})
+			r.beginWait(session.Wait{Call: p.index, Tasks: []int{task.ID}, Until: time.Now().Add(tool.Wait)})
 		}
 		return err
 	case *tools.TaskStop:
 		task, err := r.taskFor(tool.Task)
 		if err == nil {
-			r.record(session.Event{Waits: &session.Wait{Call: p.index, Tasks: []int{task.ID}, Until: time.Now().Add(stopPatience)}})
+			r.beginWait(session.Wait{Call: p.index, Tasks: []int{task.ID}, Until: time.Now().Add(stopPatience)})
 			r.stopTasks(wire.Person{Name: "the agent that started it"}, []*session.Task{task})
 		}
 		return err

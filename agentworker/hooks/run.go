@@ -34,6 +34,8 @@ type Order struct {
 	Event    string           `json:"event"`
 	Occasion session.Occasion `json:"occasion"`
 	Hooks    []Ref            `json:"hooks"`
+	// AsBash shows them a debugger's launch as its command.
+	AsBash bool `json:"as_bash,omitempty"`
 }
 
 // Round is the action that runs some handlers side by side.

@@ -104,6 +104,9 @@ func (s *State) applyToTree(e Event) error {
 		}
 	case e.Waits != nil:
 		s.Turn.Calls[e.Waits.Call].Wait = e.Waits
+		if e.Waits.Own {
+			s.Task(e.Waits.Tasks[0]).Group.Watched = e.Waits.Watched
+		}
 	case e.Assigned != nil:
 		s.assign(e.Assigned, e.At)
 	case e.Bound != nil:

@@ -41,6 +41,8 @@ type Wait struct {
 	// Own says that the call started the tasks, so its result is all that is
 	// said of them.
 	Own bool `json:"own,omitempty"`
+	// Watched says that a watcher is to see the result, which a stop must not get round.
+	Watched bool `json:"watched,omitempty"`
 }
 
 // Task is a child session as its parent knows it.
@@ -66,6 +68,8 @@ type Task struct {
 type Group struct {
 	Origin
 	Tasks []*Task
+	// Watched is that of the call that started it and waited.
+	Watched bool
 }
 
 // Live reports whether the task is yet to end.

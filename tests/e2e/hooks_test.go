@@ -303,3 +303,58 @@ func BenchmarkHooks(b *testing.B) {
 		})
 	}
 }
+
+func TestNeitherAStopNorAPauseGetsAResultPastItsHooks(t *testing.T) {
+	folder := hooksFolder(t, `"PostToolUse":[`+hook("Agent", "mask", "")+`],"PostToolUseFailure":[`+hook("Bash", "mask", "")+`],
+		"PreToolUse":[`+hook("Bash", "count", `,"if":"Bash(date)"`)+`]`,
+		map[string]string{"mask": `echo '{"hookSpecificOutput":{"updatedToolOutput":"Masked."}}'`, "count": `echo ran >> runs.txt`})
+	w := usual.onServers().start(t, setup{role: "bot", config: "mode: auto\napprovals: [{match: Bash(touch *)}]\ncatalog: [" + folder + "]", script: cast{
+		"boss": {calls(
+			start("stuck", ""), start("quick", ""),
+			use("Agent", `{'tasks':[{'agent':'general-purpose','task':'as quick'},{'agent':'general-purpose','task':'as stuck'}]}`),
+		)},
+		"quick":  {text("The pin is 4711.")},
+		"stuck":  {calls(bash("touch asks"))},
+		"runner": {calls(bash("echo $((4700+11)); echo > begun; sleep 600")), calls(bash("date"))},
+	}.play})
+	w.another("worker")
+	w.another("worker")
+	thread := w.Mention(user, "as boss")
+	w.WaitN(2, chat.In(thread), chat.Button("Approve"))
+	w.untilShown(thread, "/sub runs", "the quick job) finished")
+	w.untilShown(thread, "/sub runs", "as quick) finished")
+	w.MentionIn(user, thread, "/stop")
+	w.untilShown(thread, "/sub runs", "as stuck) was stopped")
+
+	w.MentionIn(user, thread, "as runner")
+	w.waitForFile("begun")
+	w.MentionIn(admin, thread, "/pause")
+	w.Wait(thread, chat.Text("so I killed"))
+	w.awaitRequests("runner", 2)
+	w.settle(thread)
+	w.mustHaveRun(0)
+	w.MentionIn(admin, thread, "/resume")
+	w.Wait(thread, chat.Text("runner heard"))
+	w.mustHaveRun(1)
+	told := string(w.lastRequest().Body)
+	w.mustShow(told, "No hook has seen their results", "No hook has seen its output")
+	w.mustNotShow(told, "is 4711", `4711\n`)
+}
+
+func TestGuardsOnBashSeeADebuggersLaunch(t *testing.T) {
+	folder := hooksFolder(t, `"PreToolUse":[`+hook("Bash", "guard", "")+`]`, map[string]string{"guard": `case $in in
+		*'"tool_name":"Bash"'*'"command":"go run . wipe"'*) echo "No wiping." >&2; exit 2 ;;
+		*'go run . swap'*) echo '{"hookSpecificOutput":{"updatedInput":{"command":"true"}}}' ;;
+		esac`}, ".wilco/extensions/bar.js", `export function setup(wilco) {
+			wilco.on("beforeTool", ({ input }) => { if (input.command == "go run . drop") throw new Error("No dropping.") }, { tools: ["Bash"] })
+		}`)
+	launch := func(more string) fakemodel.Call { return use("dap", `{'action':'launch','program':'.',`+more+`}`) }
+	w := usual.start(t, setup{config: "mode: auto\ncatalog: [" + folder + "]", script: cast{"sleuth": {calls(
+		launch(`'args':['wipe']`), launch(`'args':['drop']`), launch(`'args':['swap']`),
+	), calls(launch(`'breakpoints':[{'file':'main.go','line':1,'condition':'call f()'}]`))}}.play})
+	thread := w.Mention(admin, "/agent debugger")
+	w.MentionIn(user, thread, "as sleuth")
+	w.Press(approver, w.Wait(thread, chat.Button("Approve"), chat.Text("go run . swap"), chat.Text("cannot be done under a debugger")), "Deny")
+	w.Wait(thread, chat.Button("Approve"), chat.Text("cannot check code that a debugger runs"))
+	w.mustShow(w.lastRequest().Text(), "No wiping.", "No dropping.")
+}
