@@ -410,6 +410,7 @@ func (s *surfer) keepsTheProfile() {
 	s.command(user, "/browser forget", "are deleted")
 	s.mustShow(account(user), "This is a sign-in page")
 
+	s.worker.Terminate() // a kill would add the wait for its lease to lapse
 	s.worker.Restart()
 	s.mustShow(s.turn(user, readPage), "The browser was lost")
 	s.Wait(s.thread, chat.Text("The browser was lost"))
@@ -456,6 +457,11 @@ func (s *surfer) attaches(own context.Context, devTools func() string) {
 	s.until("the switch has closed Wilco's tabs", func() bool { return tabs() == before })
 	s.mustShow(s.turn(admin, readPage), "the extension browser is switched off")
 	s.mustNotShow(strings.Join(s.requestsOf(s.part)[0].Tools, " "), "browser")
+	s.MentionIn(user, s.thread, "/help")
+	s.Slash(bystander, "help") // outside a thread, which the dispatcher answers
+	for _, who := range []chat.Person{user, bystander} {
+		s.mustNotShow(s.WaitPrivate(who, chat.Text("Show this list")).Text, "browser")
+	}
 	s.command(admin, "/extensions on browser", "browser (bundled) is on")
 	s.begin(admin, visit(s.shop.URL+"/thanks?again"))
 	s.approve("?again")
@@ -463,12 +469,6 @@ func (s *surfer) attaches(own context.Context, devTools func() string) {
 	s.command(admin, "/pause", "aused")
 	s.until("only the person's tabs are left", func() bool { return tabs() == before })
 	s.shows(own, `document.title == "Sign in for Wilco"`)
-	s.command(admin, "/extensions off browser", "browser (bundled) is off")
-	s.MentionIn(user, s.thread, "/help")
-	s.Slash(bystander, "help") // outside a thread, which the dispatcher answers
-	for _, who := range []chat.Person{user, bystander} {
-		s.mustNotShow(s.WaitPrivate(who, chat.Text("Show this list")).Text, "browser")
-	}
 	trail := s.wilco.Run([]string{"audit", "--format", "jsonl"}, "").Output()
 	s.mustShow(trail, "browser_sign_in")
 	s.mustNotShow(trail, "/browser#", sitePassword, siteCookie)
