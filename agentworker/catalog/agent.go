@@ -58,7 +58,7 @@ const (
 var agentName = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM._-]{0,63}$`)
 
 // ParseAgent reads a definition, and says what it had to leave out. A limit
-// that cannot be read is an error, since going on would lift it.
+// that has no safe reading is an error, since going on would lift it.
 func ParseAgent(d Document, source Source) (a *Agent, notes []string, err error) {
 	return parseAgent(d, d.Field("name").Text, Origin{Source: source})
 }
@@ -78,7 +78,9 @@ func parseAgent(d Document, name string, origin Origin) (a *Agent, notes []strin
 		notes = append(notes, "it has no description, so the model cannot tell when to use it")
 	}
 	dropped, err := a.readTools(d)
-	if err := cmp.Or(checkKeys(d, nearMisses), err, a.readMode(d), a.readLimits(d), a.readRuntime(d)); err != nil {
+	narrowed, modeErr := a.readMode(d)
+	guessed, timeErr := a.readTimeout(d)
+	if err := cmp.Or(err, modeErr, timeErr, a.readLimits(d), a.readRuntime(d)); err != nil {
 		return nil, nil, err
 	}
 	var ok bool
@@ -94,7 +96,7 @@ func parseAgent(d Document, name string, origin Origin) (a *Agent, notes []strin
 	if err != nil {
 		return nil, nil, err
 	}
-	return a, slices.Concat(notes, dropped, unused, unknownTools(a.Tools, a.Disallowed)), nil
+	return a, slices.Concat(notes, dropped, narrowed, guessed, unused, unknownTools(a.Tools, a.Disallowed)), nil
 }
 
 // readOwnParts reads the hooks and servers that only this agent has.
@@ -134,27 +136,17 @@ func (a *Agent) readRuntime(d Document) error {
 	return err
 }
 
-type nearMiss struct {
-	pattern *regexp.Regexp
-	meant   string
-}
+// These match a key, and the others that people write for it. To ignore one would lift a limit.
+var (
+	disallowedKey = regexp.MustCompile(`^(d[ie]s+al+ow|den[yi]|exclud|disabl|block|forbid|restricted).*to+ls?$`)
+	toolsKey      = regexp.MustCompile(`^(al+ow.*)?to+l+s?$`)
+	modeKey       = regexp.MustCompile(`^permis+ions?mode$`)
+	rulesKey      = regexp.MustCompile(`^permis+ions?$`)
+)
 
-// nearMisses match the keys that were meant to limit an agent, and would not.
-var nearMisses = []nearMiss{
-	{regexp.MustCompile(`^(d[ie]s+al+ow|den[yi]|exclud|disabl|block|forbid).*to+ls?$`), "disallowedTools"},
-	{regexp.MustCompile(`^(al+ow.*)?to+l+s?$`), "tools"},
-	{regexp.MustCompile(`^permis+ions?(mode)?$`), "permissionMode"},
-}
-
-func checkKeys(d Document, misses []nearMiss) error {
-	for _, key := range d.Keys() {
-		for _, miss := range misses {
-			if key != fold(miss.meant) && key != "allowedtools" && miss.pattern.MatchString(key) {
-				return fmt.Errorf("the key %.40q would limit nothing; did you mean %s?", key, miss.meant)
-			}
-		}
-	}
-	return nil
+// keysLike lists the keys that match a pattern and have a value.
+func (d Document) keysLike(pattern *regexp.Regexp) []string {
+	return slices.DeleteFunc(d.Keys(), func(key string) bool { return !pattern.MatchString(key) || !d.Field(key).given() })
 }
 
 // single gives a field that must have one plain value.
@@ -169,23 +161,59 @@ func single(d Document, keys ...string) (Field, error) {
 	return f, nil
 }
 
-func (a *Agent) readMode(d Document) error {
-	f, err := single(d, "permissionMode")
-	switch fold(f.Text) {
-	case "", "bypasspermissions", "ignore":
-	case "dontask", "delegate": // it would run only what needs no approval
-		a.Mode = gate.Manual
-	default:
-		if a.Mode, err = gate.ParseMode(f.Text); err != nil {
-			return fmt.Errorf("permissionMode: %w", err)
+// readMode comes after readTools, which permissions may narrow.
+func (a *Agent) readMode(d Document) (notes []string, err error) {
+	for _, key := range d.keysLike(modeKey) {
+		f, err := single(d, key)
+		if err != nil {
+			return nil, err
 		}
+		notes = append(notes, a.limitMode("permissionMode", f.Text)...)
 	}
-	return err
+	for _, key := range d.keysLike(rulesKey) {
+		more, err := a.readPermissions(d.Field(key))
+		if err != nil {
+			return nil, err
+		}
+		notes = append(notes, more...)
+	}
+	if only, _ := d.Field("readonly").Bool(false); only {
+		a.Mode = gate.Plan
+	}
+	return notes, nil
+}
+
+var (
+	unlimited = regexp.MustCompile(`(?i)^(unlimited|unbounded|infinite|none)$`)
+	longUnit  = regexp.MustCompile(`(s)ec(?:ond)?s?|(m)in(?:ute)?s?|(h)(?:ou)?rs?`)
+)
+
+// leastMilliseconds tells the two units that a bare number is written in apart.
+const leastMilliseconds = 10_000
+
+func (a *Agent) readTimeout(d Document) (notes []string, err error) {
+	text := d.Field("timeout").Text
+	if text == "" || unlimited.MatchString(text) {
+		return nil, nil
+	}
+	spelt := longUnit.ReplaceAllString(strings.ToLower(strings.ReplaceAll(text, " ", "")), "$1$2$3")
+	n, _ := strconv.Atoi(spelt)
+	if n >= leastMilliseconds {
+		spelt += "ms"
+	} else if n > 0 {
+		spelt += "s"
+	}
+	if a.Timeout, err = time.ParseDuration(spelt); err != nil || a.Timeout < 0 {
+		return nil, fmt.Errorf("timeout is %.40q; give a time with its unit, such as 90s or 10m", text)
+	} else if n > 0 {
+		notes = []string{fmt.Sprintf("timeout has no unit, so it counts as %v; write one, as in 10m", a.Timeout)}
+	}
+	return notes, nil
 }
 
 func (a *Agent) readLimits(d Document) (err error) {
 	count := func(keys ...string) int64 {
-		text := d.Field(keys...).Text
+		text := unlimited.ReplaceAllString(d.Field(keys...).Text, "")
 		n, failure := strconv.ParseInt(strings.NewReplacer(",", "", "_", "", "k", "000", "K", "000").Replace(cmp.Or(text, "0")), 10, 32)
 		if failure != nil || n < 0 {
 			err = fmt.Errorf("%s is %.40q; give a whole number", keys[0], text)
@@ -193,15 +221,11 @@ func (a *Agent) readLimits(d Document) (err error) {
 		return n
 	}
 	a.MaxTurns, a.MaxContext = int(count("maxTurns")), count("maxContext", "maxContextTokens")
-	a.Timeout = time.Duration(count("timeoutMs")) * time.Millisecond
-	if text := d.Field("timeout").Text; text != "" {
-		var failure error
-		if a.Timeout, failure = time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", ""))); failure != nil || a.Timeout < 0 {
-			return fmt.Errorf("timeout is %.40q; give a time with its unit, such as 90s or 10m", text)
-		}
-	}
+	a.Timeout = cmp.Or(a.Timeout, time.Duration(count("timeoutMs"))*time.Millisecond)
 	switch a.Isolation = strings.ToLower(d.Field("isolation").Text); a.Isolation {
 	case "", "worktree", "remote":
+	case "true":
+		a.Isolation = "worktree"
 	case "none", "false":
 		a.Isolation = ""
 	default:

@@ -99,22 +99,60 @@ func TestDescriptionsKeepTheirWords(t *testing.T) {
 
 func TestALimitThatCannotBeReadSkipsTheFile(t *testing.T) {
 	for keys, want := range map[string]string{
-		"tools:\n  write: false":      "holds keys",
-		"tools: Read\ntools: Bash":    "given twice",
-		"tools: Bash(git *":           "closing parenthesis",
-		"disallowedTools: Bash()":     "parentheses are empty",
-		"permissionMode: readonly":    "unknown mode",
-		"maxTurns: many":              "whole number",
-		"maxContext: -1":              "whole number",
-		"timeout: 30":                 "with its unit",
-		"isolation: worktre":          "worktree or remote",
-		"tool: Read":                  "did you mean tools",
-		"disalowedTools: Bash":        "did you mean disallowedTools",
-		"disallowedTools: *w":         "not a tool",
-		strings.Repeat("a: b\n", 2e4): "over 64 KiB",
+		"tools: Read\ntools: Bash":         "given twice",
+		"tools: Bash(git *":                "closing parenthesis",
+		"disallowedTools: Bash()":          "parentheses are empty",
+		"tools:\n  profile: safe":          "holds keys",
+		"tools:\n\tdenied: [Bash] [x]":     "holds keys",
+		"permissions: {deny: ['Bash(rm']}": "closing parenthesis",
+		"timeout: soon":                    "with its unit",
+		"maxTurns: many":                   "whole number",
+		"maxContext: -1":                   "whole number",
+		"isolation: worktre":               "worktree or remote",
+		"disallowedTools: *w":              "not a tool",
+		strings.Repeat("a: b\n", 2e4):      "over 64 KiB",
 	} {
 		if a, _, err := parseText("---\nname: a\n" + keys + "\n---\n"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q gave %+v, %v", keys, a, err)
+		}
+	}
+}
+
+func TestLimitsInOtherShapesAreKept(t *testing.T) {
+	for written, meant := range map[string]string{
+		"timeout: 600":                       "timeout: 10m",
+		"timeout: 600000":                    "timeout: 10m",
+		"timeout: 10 Minutes":                "timeout: 10m",
+		"maxTurns: unbounded\ntimeout: none": "",
+		"isolation: true":                    "isolation: worktree",
+		"tool: Read":                         "tools: Read",
+		"disalowedTools: Bash\nrestricted_tools: [Task]":                       "disallowedTools: Bash, Agent",
+		"tools: {write: false, bash: no}":                                      "disallowedTools: Bash, Write",
+		"tools: {read: true, grep: true, bash: false}":                         "tools: Grep, Read\ndisallowedTools: Bash",
+		"tools: {'*': false}":                                                  "tools: []",
+		"tools: {allowed: [], blocked: []}":                                    "tools: []",
+		"tools: {allowed: [Read], blocked: [Bash]}":                            "tools: Read\ndisallowedTools: Bash",
+		"tools: {allowed: {read: to look}, forbidden: {task: never}}":          "tools: Read\ndisallowedTools: Agent",
+		"tools: [{name: Read, description: Reads}, Grep]":                      "tools: Read, Grep",
+		"tools: [{name: Write, permission: confirm}]":                          "tools: Write\npermissionMode: plan",
+		"permissionMode: readOnly":                                             "permissionMode: plan",
+		"permissionMode: careful":                                              "permissionMode: plan",
+		"readonly: true\npermissionMode: auto":                                 "permissionMode: plan",
+		"permissions: acceptEdits":                                             "permissionMode: acceptEdits",
+		"permissions: {allow: [Read], defaultMode: default}":                   "permissionMode: manual",
+		"tools: {bash: false}\npermission: {bash: deny}":                       "disallowedTools: Bash",
+		"permissions: [read, grep]":                                            "tools: Read, Grep",
+		"tools: Read\npermissions: {allow: ['Bash(*)']}":                       "tools: Read",
+		"permissions: {deny: ['Bash(rm *)'], ask: []}":                         "disallowedTools: Bash(rm *)",
+		"permissions: {profile: allowlist}":                                    "permissionMode: plan",
+		"permission:\n  *: deny":                                               "permissionMode: plan",
+		"permission: {edit: deny, task: {'*': deny}}":                          "disallowedTools: Edit, Write, NotebookEdit, Agent",
+		"permission: {edit: {'*.env': deny}}":                                  "disallowedTools: Edit(*.env), Write(*.env), NotebookEdit(*.env)",
+		"permission: {bash: {'rm *': deny, '*': ask}}":                         "disallowedTools: Bash(rm *)\npermissionMode: manual",
+		"tools: Read, Bash\npermission: {'*': deny, read: allow, edit: allow}": "tools: Read",
+	} {
+		if got, want := with(t, written), with(t, meant); !reflect.DeepEqual(got, want) {
+			t.Errorf("%q gave %+v, want %+v", written, got, want)
 		}
 	}
 }

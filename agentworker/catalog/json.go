@@ -16,7 +16,9 @@ import (
 // object is a JSON object whose values are read one by one, so that a bad one costs the others nothing.
 type object map[string]json.RawMessage
 
-func (o object) keys() []string { return slices.Sorted(maps.Keys(o)) }
+func (o object) keys() []string { return keysOf(o) }
+
+func keysOf[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
 // value finds a key whatever its case, dashes and underscores.
 func (o object) value(key string) (json.RawMessage, bool) {

@@ -187,6 +187,9 @@ func (r *reader) parseAgentPage(p *page, d Document, stem string) error {
 	}
 	a.Name = origin.qualified(p.name + a.Name)
 	p.agent, p.remarks = &Entry{Path: origin.Path, Agent: a, Label: label, Written: d.Field("tools").Words()}, remarks
+	if d.Field("tools").Nested {
+		p.agent.Written = a.Tools
+	}
 	return nil
 }
 

@@ -86,10 +86,7 @@ func clip(text string, most int) string {
 }
 
 func disallowedBySkill(d Document) ([]string, error) {
-	if err := checkKeys(d, nearMisses[:1]); err != nil {
-		return nil, err
-	}
-	entries, err := toolList(d, "disallowed-tools")
+	entries, err := disallowedIn(d)
 	for _, entry := range entries {
 		if err := gate.CheckRule(gate.Deny, entry); err != nil {
 			return nil, fmt.Errorf("disallowed-tools: %w", err)

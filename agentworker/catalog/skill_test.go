@@ -71,7 +71,7 @@ func TestAFaultInASkillNeverLoosensIt(t *testing.T) {
 	for keys, want := range map[string]string{
 		"disallowed-tools: Bash(rm":                "closing parenthesis",
 		"disallowed-tools: a/b":                    "write a tool's name",
-		"disalowed-tools: Bash":                    "did you mean",
+		"disalowed-tools: Bash(rm":                 "closing parenthesis",
 		"hooks:\n  PreToolUse:\n    - hooks: [{}]": "has no command",
 		"hooks:\n  PreToolUs: []":                  "did you mean PreToolUse",
 		"hooks:\n  PreToolUse: [a] [b]":            "valid YAML",

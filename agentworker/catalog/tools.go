@@ -44,8 +44,14 @@ var toolKeys = []string{"tools", "allowed-tools"}
 
 // readTools leaves out the entries that only a deny rule could be, such as Write(docs/**), which gives the agent less.
 func (a *Agent) readTools(d Document) (notes []string, err error) {
-	if a.Tools, err = toolList(d, toolKeys...); err == nil {
-		a.Disallowed, err = toolList(d, "disallowedTools")
+	if a.Disallowed, err = disallowedIn(d); err != nil {
+		return nil, err
+	}
+	keys := slices.Concat(toolKeys, d.keysLike(toolsKey))
+	if f := d.Field(keys...); f.Nested && !f.Repeated {
+		notes, err = a.readNestedTools(f)
+	} else {
+		a.Tools, err = toolList(d, keys...)
 	}
 	a.Tools = slices.DeleteFunc(a.Tools, func(entry string) bool {
 		problem := gate.CheckRule(gate.Allow, entry)
@@ -58,23 +64,43 @@ func (a *Agent) readTools(d Document) (notes []string, err error) {
 	return notes, err
 }
 
+// disallowedIn pools disallowedTools and the keys that mean the same.
+func disallowedIn(d Document) (all []string, err error) {
+	for _, key := range d.keysLike(disallowedKey) {
+		entries, err := toolList(d, key)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, entries...)
+	}
+	return all, nil
+}
+
 func toolList(d Document, keys ...string) ([]string, error) {
 	field, err := single(d, keys...)
 	words := field.Words()
 	if words == nil || err != nil {
 		return nil, err
-	} else if len(words) > maxTools {
-		return nil, fmt.Errorf("%s has over %d entries; name a whole server, as in mcp__github", keys[0], maxTools)
+	}
+	return toolEntries(keys[0], words)
+}
+
+// toolEntries checks the words under a key, and gives them Wilco's spelling.
+func toolEntries(key string, words []string) ([]string, error) {
+	if len(words) > maxTools {
+		return nil, fmt.Errorf("%s has over %d entries; name a whole server, as in mcp__github", key, maxTools)
 	}
 	entries, seen := []string{}, map[string]bool{}
 	for _, word := range words {
 		if len(word) > 1 && word[0] == '*' {
-			return nil, fmt.Errorf("%s: %.40q is not a tool; write each tool's name", keys[0], word)
+			return nil, fmt.Errorf("%s: %.40q is not a tool; write each tool's name", key, word)
+		} else if inner, ok := strings.CutSuffix(word, ":"); ok && (IsTool(inner) || denying.MatchString(fold(inner))) {
+			return nil, fmt.Errorf("%s holds keys of its own, but is not valid YAML; give it a list of names", key)
 		}
 		entry := ownSpelling(word)
 		if name, _ := split(entry); entry != name {
 			if err := gate.CheckRule(gate.Deny, entry); err != nil {
-				return nil, fmt.Errorf("%s: %w", keys[0], err)
+				return nil, fmt.Errorf("%s: %w", key, err)
 			}
 		}
 		if !seen[entry] {
