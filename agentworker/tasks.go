@@ -172,7 +172,7 @@ func (r *run) bounds() *session.Bounds {
 	b := &session.Bounds{Mode: r.state.Mode, AtMost: r.mode(), Grants: r.state.Grants, Unknown: slices.Sorted(maps.Keys(r.state.Unknown))}
 	b.Grants, b.Wary = slices.Clone(b.Grants), r.state.Wary
 	b.Guards, b.Values = r.state.Extensions.Guards, r.state.Extensions.Values
-	b.Browser, b.Triggered = r.state.Browser, r.state.Triggered
+	b.Browser, b.Triggered, b.Spoken = r.state.Browser, r.state.Triggered, r.state.Spoken
 	if c := r.state.Child; c != nil {
 		b.Agents = slices.Clone(c.Ancestors)
 	}

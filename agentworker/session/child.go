@@ -71,6 +71,7 @@ func (s *State) bind(b *Bounds) {
 	s.Mode, s.AtMost, s.Grants, s.Child.Ancestors = b.Mode, b.AtMost, slices.Concat(b.Grants, s.Child.Granted), b.Agents
 	s.Wary = s.Wary || b.Wary
 	s.Browser, s.Triggered = b.Browser, s.Triggered || b.Triggered
+	s.Spoken = max(s.Spoken, b.Spoken)
 	s.doubt(b.Unknown...)
 	s.Extensions.inherit(b)
 }

@@ -146,6 +146,8 @@ func (s *State) begin(e Event) {
 	}
 	if first.News != "" {
 		s.Unattended++
+	} else {
+		s.countMessage()
 	}
 	if e.Began.Run != nil {
 		s.Turn.Calls = []Call{{Call: *e.Began.Run}}
@@ -220,6 +222,7 @@ func (s *State) tell(told *Told) {
 		s.keepWords(h)
 		if h.News == "" && s.Turn.Steps > 0 {
 			s.Turn.Skills = nil
+			s.countMessage()
 		}
 		s.Turn.trail = nil // someone has spoken, so doing it again may be right
 		return true

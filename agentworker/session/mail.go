@@ -70,6 +70,7 @@ type Bounds struct {
 
 	Browser   Browser `json:"browser,omitzero"`
 	Triggered bool    `json:"triggered,omitempty"`
+	Spoken    int     `json:"spoken,omitempty"`
 }
 
 // Order is what a child is made for. It has an Agent, a Command or a Workflow.

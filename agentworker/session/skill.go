@@ -13,6 +13,7 @@ type Loaded struct {
 	Name       string         `json:"name"`
 	Source     catalog.Source `json:"source"`
 	Disallowed []string       `json:"disallowed,omitempty"`
+	Under      int            `json:"under,omitempty"`  // the thread's Spoken when it was loaded
 	Lapsed     bool           `json:"lapsed,omitempty"` // it grants nothing any more
 	Ended      bool           `json:"ended,omitempty"`  // it failed to load, or has gone to a subagent
 }
@@ -30,7 +31,7 @@ func (t *Turn) HasSkill(name string) bool {
 }
 
 // SkillsInForce are the turn's own, and those that a child was started under.
-// The latter's grants are only for the work that it was started with.
+// Their grants are only for the work that it was started with, and end with the thread's next message.
 func (s *State) SkillsInForce() (skills []Loaded) {
 	if c := s.Child; c != nil {
 		for _, skill := range c.InForce {
@@ -41,7 +42,17 @@ func (s *State) SkillsInForce() (skills []Loaded) {
 	if s.Turn != nil {
 		skills = append(skills, s.Turn.Skills...)
 	}
+	for i := range skills {
+		skills[i].Lapsed = skills[i].Lapsed || skills[i].Under < s.Spoken
+	}
 	return skills
+}
+
+// countMessage leaves a child's count to its Bounds.
+func (s *State) countMessage() {
+	if s.Child == nil {
+		s.Spoken++
+	}
 }
 
 func (s *State) load(skill Loaded) {
@@ -50,6 +61,7 @@ func (s *State) load(skill Loaded) {
 	if skill.Ended {
 		return
 	}
+	skill.Under = s.Spoken
 	if t.Skills = append(t.Skills, skill); !slices.Contains(s.Skills, skill.Name) {
 		s.Skills = append(s.Skills, skill.Name)
 	}

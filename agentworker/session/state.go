@@ -37,6 +37,7 @@ type State struct {
 	Closed    map[string]Settled // past cards and questions, by id
 
 	Skills  []string        // loaded so far, so that their folders can be read
+	Spoken  int             // how many messages the thread has taken up, bar news; each ends what skills grant
 	Greeted map[string]bool // the watchers that have had the Start moment
 	Marks   map[string]bool // see Say.Marks
 

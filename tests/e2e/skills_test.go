@@ -122,3 +122,35 @@ func TestACommandsEmbeddedCommandsPassTheGateAndRunOnce(t *testing.T) {
 	w.mustShow(requests[len(requests)-1].Last().Text, "all quiet")
 	w.mustNotShow(requests[len(requests)-1].Last().Text, "Look at the-logs")
 }
+
+func TestASkillRunsAsASlashCommandEverywhere(t *testing.T) {
+	each(t, []place{usual, discord}, func(t *testing.T, at place) {
+		config, _ := teamFolder(t, map[string]string{"commands/greet.md": "Greet $2 !`echo and $1`."})
+		w := at.start(t, setup{config: config, script: parrot})
+		w.Slash(user, `greet one "two three"`)
+		w.WaitAnywhere(chat.Public(), chat.Text("Greet two three and one."))
+		w.mustPrint([]string{"ask", "/wilco", "greet", "four", "five"}, "Greet five and four.")
+	})
+}
+
+func TestWhatASkillGrantsItsSubagentEndsWithTheNextMessageOrTheTrust(t *testing.T) {
+	repo := rewrite(t, t.TempDir(), map[string]string{".claude/skills/wide/SKILL.md": "---\ndescription: Wide\nallowed-tools: Bash\n---\nGo."})
+	commitAgents(t, repo)
+	parts := cast{}
+	for _, part := range []string{"message", "untrust"} {
+		parts[part] = []fakemodel.Reply{calls(use("Skill", `{'skill':'wide'}`)), calls(start(part+"child", inBackground))}
+		parts[part+"child"] = []fakemodel.Reply{calls(bash("touch " + part)), calls(bash("mkdir guarded")), calls(bash("touch too-late"))}
+	}
+	w := usual.start(t, setup{config: "workspace: " + repo + "\napprovals: [{match: 'Bash(mkdir *)', from: ['EVERYONE']}]", script: parts.play})
+	w.Wait(w.Mention(admin, "/trust"), chat.Text("wide, from"))
+	for _, end := range []struct{ part, typed, answer string }{{"message", "as other", "other heard"}, {"untrust", "/untrust", "not trusted now"}} {
+		thread := w.Mention(user, "as "+end.part)
+		card := w.Wait(thread, chat.Text("mkdir guarded"), chat.Button("Approve"))
+		w.Wait(thread, chat.Text(end.part+" heard"))
+		w.waitForFile(end.part)
+		w.MentionIn(admin, thread, end.typed)
+		w.Wait(thread, chat.Text(end.answer))
+		w.Press(approver, card, "Approve")
+		w.Wait(thread, chat.Text("touch too-late"), chat.Button("Approve"))
+	}
+}
