@@ -51,6 +51,13 @@ func (r *run) skillFolders() (folders []string) {
 			}
 		}
 	}
+	if r.known != nil {
+		for _, plugin := range r.known.Plugins {
+			if plugin.Programs != "" {
+				folders = append(folders, plugin.Programs)
+			}
+		}
+	}
 	for _, name := range names {
 		if s := r.skillNamed(name); s != nil {
 			folders = append(folders, skill.Folders(s)...)

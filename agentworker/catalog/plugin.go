@@ -26,6 +26,8 @@ type Plugin struct {
 	Path        string `json:"path"` // of its folder, for people
 	// Options has the defaults of its userConfig.
 	Options map[string]string `json:"options,omitempty"`
+	// Programs is its folder, if that has a bin folder and a sandbox may be shown it.
+	Programs string `json:"-"`
 	// Problem says why nothing of it was loaded, if nothing was.
 	Problem string `json:"problem,omitempty"`
 }
@@ -151,6 +153,8 @@ func (r *reader) readAsPlugin(entry *MarketplaceEntry, optional bool) error {
 	}
 	if r.root, err = r.shareable("."); err != nil {
 		r.remark(".", "its scripts cannot be used: "+err.Error())
+	} else if r.has("bin") {
+		r.plugin.Programs = r.root
 	}
 	for _, c := range components() {
 		// Several plugins may share a marketplace's own folder, each with some of its skills.

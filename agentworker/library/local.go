@@ -48,7 +48,15 @@ func ExtensionsFolder(dir string) *Folder {
 	return (&Folder{dir: dir, source: catalog.Operator}).read()
 }
 
+// Refused stands for a folder of the operator's that is never read, and says why.
+func Refused(dir, why string) *Folder {
+	return &Folder{source: catalog.Operator, Found: catalog.Found{Notes: []catalog.Note{{Path: filepath.Base(dir), Text: why, Skipped: true}}}}
+}
+
 func (f *Folder) read() *Folder {
+	if f.dir == "" {
+		return f
+	}
 	label := filepath.Base(f.dir)
 	_, err := os.ReadDir(f.dir)
 	switch f.problem = nil; {

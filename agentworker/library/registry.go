@@ -22,6 +22,7 @@ var pluginName = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM._-]{0,63}$`)
 // Registry is the installed plugins: a Library itself, or a Remote one.
 type Registry interface {
 	Plugins(ctx context.Context) ([]Plugin, error)
+	Files(ctx context.Context, name string) (Bundle, error)
 	// Install replaces a plugin of the same name only if it is from the same place.
 	Install(ctx context.Context, p Package) error
 	Remove(ctx context.Context, name string) error
@@ -40,6 +41,19 @@ type refusal struct{ error }
 func (l Library) Plugins(ctx context.Context) ([]Plugin, error) {
 	record, err := Read(ctx, l.Store)
 	return record.Plugins, err
+}
+
+// Files implements Registry.
+func (l Library) Files(ctx context.Context, name string) (Bundle, error) {
+	installed, err := l.Plugins(ctx)
+	if err != nil {
+		return nil, err
+	}
+	i := indexOf(installed, name)
+	if i < 0 {
+		return nil, notInstalled(name)
+	}
+	return l.fetch(ctx, installed[i].Bundle)
 }
 
 // Install implements Registry.

@@ -29,6 +29,14 @@ func (l Library) Handler() http.Handler {
 		w.Header().Set("Content-Type", "application/json")
 		return json.NewEncoder(w).Encode(plugins)
 	})
+	serve("GET /api/plugins/{name}", func(w http.ResponseWriter, r *http.Request) error {
+		bundle, err := l.Files(r.Context(), r.PathValue("name"))
+		if err == nil {
+			w.Header().Set("Content-Type", "application/x-tar")
+			_, err = w.Write(bundle)
+		}
+		return err
+	})
 	serve("POST /api/plugins/{$}", func(w http.ResponseWriter, r *http.Request) error {
 		p, err := readPackage(http.MaxBytesReader(w, r.Body, maxBundleBytes+1<<20))
 		if err != nil {
@@ -71,6 +79,16 @@ func (call Remote) Plugins(ctx context.Context) (plugins []Plugin, _ error) {
 	defer response.Body.Close()
 	err = json.NewDecoder(response.Body).Decode(&plugins)
 	return plugins, err
+}
+
+// Files implements Registry.
+func (call Remote) Files(ctx context.Context, name string) (Bundle, error) {
+	response, err := call(ctx, http.MethodGet, "plugins/"+url.PathEscape(name), nil)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	return io.ReadAll(io.LimitReader(response.Body, maxBundleBytes))
 }
 
 // Install implements Registry.

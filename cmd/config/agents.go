@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"net/url"
 	"os"
@@ -59,8 +60,12 @@ func (c *Config) readAgents(written AgentScope, s *scope) error {
 			c.Warnings = append(c.Warnings, "Catalog: there is nothing to load in "+dir)
 		}
 	}
-	if s.path == "" && c.hasFile { // or any folder that Wilco is started in could bring code
-		c.addFolder(s, library.ExtensionsFolder(filepath.Join(c.dir, "extensions")))
+	if own := filepath.Join(c.dir, "extensions"); s.path == "" && c.hasFile { // or any folder that Wilco is started in could bring code
+		c.addFolder(s, library.ExtensionsFolder(own))
+	} else if s.path == "" {
+		if scripts, _ := fs.Glob(os.DirFS(own), "*.js"); scripts != nil {
+			c.addFolder(s, library.Refused(own, "it is read only beside a wilco.yaml; make one, which may be empty, and restart"))
+		}
 	}
 	if written.MaxParallelAgents != nil {
 		if s.MaxParallelAgents = *written.MaxParallelAgents; s.MaxParallelAgents < 1 {

@@ -11,8 +11,10 @@ import (
 
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/extension"
+	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/bot"
 	"github.com/wilco/wilco/cmd/config"
+	"github.com/wilco/wilco/dispatcher/backup"
 	"github.com/wilco/wilco/dispatcher/wire"
 )
 
@@ -22,11 +24,11 @@ func catalogCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "catalog [PATH...]",
 		Short: "List the agents, skills, commands and plugins in files or folders, and say why any file is skipped",
-		Long:  "Lists what is in the files or folders, at any depth. With no PATH, lists what the catalog: folders of wilco.yaml load.\nFor installed plugins and a trusted repository too, use: wilco ask /catalog",
+		Long:  "Lists what is in the files or folders, at any depth. With no PATH, lists what wilco.yaml and the installed plugins load.\nFor a trusted repository too, use: wilco ask /catalog",
 		Args:  cobra.ArbitraryArgs,
-		RunE: func(_ *cobra.Command, paths []string) error {
+		RunE: func(cmd *cobra.Command, paths []string) error {
 			if len(paths) == 0 {
-				return listConfigured(strings.TrimSpace(channel), asJSON)
+				return listConfigured(cmd.Context(), strings.TrimSpace(channel), asJSON)
 			} else if channel != "" {
 				return errors.New("--channel lists what a channel loads, so it takes no PATH")
 			}
@@ -76,7 +78,7 @@ func listPaths(paths []string, asJSON bool) (missing error) {
 	return missing
 }
 
-func listConfigured(channel string, asJSON bool) (err error) {
+func listConfigured(ctx context.Context, channel string, asJSON bool) (err error) {
 	if channel != "" {
 		if channel, err = config.ChannelKey(channel); err != nil {
 			return fmt.Errorf("--channel: %w", err)
@@ -86,8 +88,15 @@ func listConfigured(channel string, asJSON bool) (err error) {
 	if err != nil {
 		return err
 	}
-	set, err := withExtensions(c.Settings(wire.ChannelAt(channel)).Catalog.AtStart)
-	if err != nil {
+	local := c.Settings(wire.ChannelAt(channel)).Catalog
+	set := local.AtStart
+	if err := withInstaller(ctx, true, func(in library.Installer) (err error) {
+		set, err = local.Preview(ctx, in.Registry)
+		return err
+	}); err != nil && !errors.Is(err, backup.ErrNothing) {
+		fmt.Fprintln(os.Stderr, "The installed plugins are not listed:", err)
+	}
+	if set, err = withExtensions(set); err != nil {
 		return err
 	}
 	return set.Contents().Print(os.Stdout, os.Stderr, asJSON)

@@ -21,7 +21,7 @@ func pluginCommand() *cobra.Command {
 	var ref, folder string
 	with := func(do func(context.Context, library.Installer, []string) error) func(*cobra.Command, []string) error {
 		return func(cmd *cobra.Command, args []string) error {
-			return withInstaller(cmd.Context(), func(in library.Installer) error { return do(cmd.Context(), in, args) })
+			return withInstaller(cmd.Context(), false, func(in library.Installer) error { return do(cmd.Context(), in, args) })
 		}
 	}
 	add := &cobra.Command{
@@ -60,19 +60,20 @@ func (s *server) library() library.Library {
 }
 
 // withInstaller opens what wilco serve would, or else calls the server that has it open.
-func withInstaller(ctx context.Context, use func(library.Installer) error) error {
+// With onlyReads set it makes no data folder, and fails with backup.ErrNothing instead.
+func withInstaller(ctx context.Context, onlyReads bool, use func(library.Installer) error) error {
 	env, err := config.LoadEnv()
 	if err != nil {
 		return err
 	}
 	in := library.Installer{Env: os.Environ(), Private: []string{env.DataDir, env.ConfigPath}, By: account(), Out: os.Stdout}
 	if config.Getenv("WILCO_URL") == "" {
-		err := withInstall(ctx, false, func(s *server) error {
+		err := withInstall(ctx, onlyReads, func(s *server) error {
 			restore, err := dispatcher.ReadRestore(ctx, s.store)
 			if err = cmp.Or(err, restore.Unfinished()); err != nil {
 				return err
 			}
-			if in.Registry = s.library(); !isFleet() {
+			if in.Registry = s.library(); !isFleet() && !onlyReads {
 				fmt.Fprintf(os.Stderr, "No server is running on %s, so this works on its files.\n", env.DataDir)
 			}
 			return use(in)

@@ -65,6 +65,7 @@ func TestAPluginIsInstalledAndItsCommandExpandsWithLiveGitOutput(t *testing.T) {
 
 	w.mustPrint([]string{"plugin", "add", "ship@file://" + market},
 		"pinned to commit", "ship:note", "allows without asking: Bash(git status", "mcp:ship:tracker needs TRACKER_TOKEN, the host tracker.invalid")
+	w.mustPrint([]string{"catalog"}, "ship:note", "ship:tracker")
 	w.mustExit(1, `of the kind "npm"`, "plugin", "add", "packaged@acme")
 	rewrite(t, market, map[string]string{"plugins/ship/commands/note.md": "Second edition."})
 	commitAgents(t, market)
@@ -92,6 +93,7 @@ func TestAPluginIsInstalledAndItsCommandExpandsWithLiveGitOutput(t *testing.T) {
 
 	w.wilco.Terminate()
 	w.mustPrint([]string{"plugin", "update", "SHIP"}, "Updated ship")
+	w.mustPrint([]string{"catalog", "--json"}, `"invocation":"ship:note"`)
 	w.restoreTo(harness.Embedded, w.backUp())
 	w.MentionIn(user, thread, "/ship:note")
 	w.Wait(thread, chat.Text("Second edition."))
@@ -192,4 +194,37 @@ func TestPluginsAndReloadsReachEveryWorker(t *testing.T) {
 	says("/greet:hello c", "ARGUMENTS: c")
 	says("/own d", "ARGUMENTS: d")
 	w.mustPrint([]string{"audit", "--kind", "policy"}, "reload", "install greet")
+}
+
+func TestAPluginThatClaudeCodeInstalledBringsItsHookServerProgramsAndSkills(t *testing.T) {
+	const kit = "plugins/cache/acme/kit/1.0.0/"
+	config, _ := teamFolder(t, map[string]string{
+		"settings.json": `{"enabledPlugins": {"kit@acme": true, "off@acme": false}}`,
+		"plugins/installed_plugins.json": `{"version": 2, "plugins": {
+			"kit@acme": [{"scope": "user", "installPath": "/Users/someone/.claude/` + kit + `"}],
+			"off@acme": [{"scope": "user", "installPath": "/Users/someone/.claude/plugins/cache/acme/off/1"}]}}`,
+		"plugins/cache/acme/off/1/commands/no.md": "No.",
+		kit + "bin/kit-tool":                      "#!/bin/sh\necho tool-$((6*7))\n",
+		kit + "guard.sh":                          "#!/bin/sh\nif grep -q forbidden; then echo not on my watch >&2; exit 2; fi\n",
+		kit + "hooks/hooks.json":                  `{"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "${CLAUDE_PLUGIN_ROOT}/guard.sh"}]}]}}`,
+		kit + "server.sh":                         strings.Replace(frailServer, "$(seq -s ' ' 9000)", "served", 1),
+		kit + ".mcp.json":                         `{"api": {"command": "bash", "args": ["${CLAUDE_PLUGIN_ROOT}/server.sh"]}}`,
+		kit + "skills/style/SKILL.md":             "---\ndescription: Style\nallowed-tools: Bash(touch *)\n---\nWrite tersely. !`echo never`",
+		kit + "agents/editor.md":                  "---\ndescription: Edits\nskills: style\ntimeout: 600\ntools: {bash: true, write: false}\n---\nEdit.",
+	})
+	w := usual.start(t, setup{config: config + "permissions: {allow: ['Bash(kit-tool)', mcp__plugin_kit_api]}", script: cast{
+		"first": {
+			calls(bash("kit-tool"), bash("echo forbidden"), use("mcp__plugin_kit_api__do", `{}`)),
+			calls(use("Agent", `{'subagent_type':'kit:editor','description':'edit','prompt':'as editor'}`)),
+		},
+		"editor": {calls(bash("touch edited"))},
+	}.play})
+	thread := w.Mention(user, "as first")
+	w.Wait(thread, chat.Text("touch edited"), chat.Button("Approve"))
+	for i, want := range []string{"tool-42", "not on my watch", "served"} {
+		w.mustShow(w.resultsOf("first", 3)[i].Text, want)
+	}
+	w.mustShow(w.lastRequestOf("editor").System, "Write tersely. !`echo never`")
+	w.Slash(user, "catalog")
+	w.WaitAnywhere(chat.Text("kit:style"), chat.Text("enabledPlugins turns it off"), chat.Text("counts as 10m0s"), chat.Not(chat.Text("off:no")))
 }
