@@ -5,10 +5,18 @@ LINT := .tools/golangci-lint-$(LINT_VERSION)
 RACE := GOGC=400 GORACE=atexit_sleep_ms=0 GOFLAGS="$$(go env GOFLAGS) -race '-gcflags=all=-dwarf=false' \
 	'-gcflags=modernc.org/...=-dwarf=false -d=checkptr=0' -ldflags=-w"
 
-.PHONY: build test chaos lint programs
+.PHONY: dist schema build test chaos lint programs
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/wilco ./cmd/wilco
+
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	scripts/dist $(TARGETS)
+
+# After a change to the keys of wilco.yaml.
+schema:
+	go test ./cmd/config -count=1 -run CommittedSchema -update-schema
 
 # Installing mostly waits, and so do many tests, so both overlap with other work.
 test:

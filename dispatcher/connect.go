@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/wilco/wilco/internal/serverurl"
 )
@@ -18,17 +19,48 @@ import (
 // Connect uses the NATS servers that NATS_URL names, and keeps reconnecting to
 // them for as long as the bus is open.
 func Connect(ctx context.Context, rawURL string, log *slog.Logger) (*Bus, error) {
-	u, err := serverurl.NATS.Parse(rawURL)
+	reconnected := make(chan struct{}, 1)
+	conn, replicas, err := dial(rawURL, reconnected, log)
 	if err != nil {
 		return nil, err
+	}
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	bus, err := newBus(ctx, conn, replicas, end)
+	if err == nil {
+		go bus.remakeAfterReconnects(life, reconnected, log)
+	}
+	return bus, err
+}
+
+// Inspect checks that NATS takes the login and that JetStream answers, and
+// creates nothing. It gives the server's version.
+func Inspect(ctx context.Context, rawURL string) (version string, err error) {
+	conn, _, err := dial(rawURL, make(chan struct{}, 1), slog.New(slog.DiscardHandler))
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	b := &Bus{conn: conn}
+	if b.js, err = jetstream.New(conn); err != nil {
+		return "", err
+	}
+	if err = b.Ready(ctx); errors.Is(err, jetstream.ErrStreamNotFound) { // the first start makes it
+		err = nil
+	}
+	return conn.ConnectedServerVersion(), b.explain(err)
+}
+
+func dial(rawURL string, reconnected chan struct{}, log *slog.Logger) (*nats.Conn, int, error) {
+	u, err := serverurl.NATS.Parse(rawURL)
+	if err != nil {
+		return nil, 0, err
 	}
 	replicas, replicasErr := u.Number("replicas", 1, 5, 0)
 	tlsConfig, tlsErr := u.TLSConfig()
 	login, loginErr := loginFor(u)
 	if err := cmp.Or(replicasErr, tlsErr, loginErr); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	reconnected := make(chan struct{}, 1)
 	options := []nats.Option{
 		login,
 		nats.Name("wilco"),
@@ -53,14 +85,9 @@ func Connect(ctx context.Context, rawURL string, log *slog.Logger) (*Bus, error)
 	// The client is given bare hosts, so that none of its errors can hold a password.
 	conn, err := nats.Connect(strings.Join(u.Hosts, ","), options...)
 	if err != nil {
-		return nil, explainConnect(u, err)
+		return nil, 0, explainConnect(u, err)
 	}
-	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	bus, err := newBus(ctx, conn, replicas, end)
-	if err == nil {
-		go bus.remakeAfterReconnects(life, reconnected, log)
-	}
-	return bus, err
+	return conn, replicas, nil
 }
 
 func loginFor(u *serverurl.URL) (nats.Option, error) {

@@ -19,6 +19,14 @@ const (
 
 var modes = []Mode{Plan, Manual, CodeOnly, Auto}
 
+// ModeNames lists the modes, strictest first.
+func ModeNames() (names []string) {
+	for _, mode := range modes {
+		names = append(names, string(mode))
+	}
+	return names
+}
+
 // ParseMode reads a mode's name or alias, whatever its case and spacing.
 func ParseMode(name string) (Mode, error) {
 	switch strings.NewReplacer("-", "", "_", "").Replace(strings.Join(strings.Fields(strings.ToLower(name)), "")) {

@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/printable"
 )
 
 // line is an agent, a skill or a command. Its name, model and tools are as its file gives them.
@@ -49,7 +51,7 @@ func (f Found) lines() (lines []line) {
 type row struct{ kind, name, path, detail string }
 
 func (r row) String() string {
-	return strings.TrimSuffix(strings.Join([]string{r.kind, printable(r.name), printable(r.path), printable(r.detail)}, "\t"), "\t")
+	return strings.TrimSuffix(strings.Join([]string{r.kind, printable.Line(r.name), printable.Line(r.path), printable.Line(r.detail)}, "\t"), "\t")
 }
 
 func (s *Skill) describeTools() string {
@@ -171,7 +173,7 @@ func (f Found) Listing(filter string, most int) string {
 		}
 		lines = append(lines, fmt.Sprintf("%s%ss (%d):", strings.ToUpper(rows[0].kind[:1]), rows[0].kind[1:], n))
 		for _, r := range rows[:min(n, most)] {
-			lines = append(lines, printable(strings.TrimSuffix(fmt.Sprintf("• %s, from %s; %s", r.name, r.path, clip(r.detail, 600)), "; ")))
+			lines = append(lines, printable.Line(strings.TrimSuffix(fmt.Sprintf("• %s, from %s; %s", r.name, r.path, clip(r.detail, 600)), "; ")))
 		}
 		if n > most {
 			lines = append(lines, fmt.Sprintf("• and %d more", n-most))

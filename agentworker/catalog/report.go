@@ -3,9 +3,9 @@ package catalog
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/wilco/wilco/internal/printable"
 )
 
 // Note says why a file was skipped, or what in it was not used.
@@ -17,17 +17,9 @@ type Note struct {
 
 func (n Note) String() string {
 	if n.Skipped {
-		return printable(n.Path) + " was skipped: " + printable(n.Text)
+		return printable.Line(n.Path) + " was skipped: " + printable.Line(n.Text)
 	}
-	return printable(n.Path) + ": " + printable(n.Text)
-}
-
-// printable keeps a file's words from moving a terminal's cursor or starting a line.
-func printable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
+	return printable.Line(n.Path) + ": " + printable.Line(n.Text)
 }
 
 // Digest gives a line for each note, up to a number, with skipped files first.
@@ -57,5 +49,5 @@ func (a *Agent) DescribeTools() string {
 	if len(a.Disallowed) > 0 {
 		text += ", but not " + strings.Join(a.Disallowed[:min(len(a.Disallowed), 40)], ", ")
 	}
-	return printable(text)
+	return printable.Line(text)
 }

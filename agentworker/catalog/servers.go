@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/wilco/wilco/internal/printable"
 )
 
 const maxServers = 1000 // in one file
@@ -71,7 +73,7 @@ func eachServer(entries object, parse func(name string, data json.RawMessage) ([
 	for _, name := range entries.keys() {
 		var said []string
 		err := fmt.Errorf("a name has 1 to %d bytes, all printable", maxName)
-		if strings.TrimSpace(name) != "" && len(name) <= maxName && printable(name) == name {
+		if strings.TrimSpace(name) != "" && len(name) <= maxName && printable.Line(name) == name {
 			said, err = parse(name, entries[name])
 		}
 		if err != nil {

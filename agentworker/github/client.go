@@ -80,6 +80,12 @@ func New(options Options) (*Client, error) {
 	return &Client{options, client}, err
 }
 
+// Check fails unless the token can see the repository.
+func (c *Client) Check(ctx context.Context, to Target) error {
+	_, err := c.defaultBranch(ctx, to)
+	return err
+}
+
 func (c *Client) defaultBranch(ctx context.Context, to Target) (string, error) {
 	repository, _, err := c.api.Repositories.Get(ctx, to.Owner, to.Name)
 	if err != nil {

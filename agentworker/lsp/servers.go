@@ -58,6 +58,12 @@ func builtIn() []Server {
 	}}
 }
 
+// Known lists the built-in servers, then those added.
+func Known(added []Server) []Server { return slices.Concat(builtIn(), added) }
+
+// Install is the command that installs a built-in server, and is empty for others.
+func (s Server) Install() string { return s.install }
+
 // pick gives the server for a file: the last of those added that takes it, or else a built-in one.
 func pick(added []Server, file string) (Server, bool) {
 	known := builtIn()

@@ -116,6 +116,10 @@ func (r *refusal) isMissingEndpoint() bool {
 	return missing && !r.midStream && !strings.Contains(strings.ToLower(r.codes+r.message), "model")
 }
 
+func (r *refusal) isAboutKey() bool {
+	return r.status == http.StatusUnauthorized || r.status == http.StatusBadRequest && r.says(badKeyText)
+}
+
 func (r *refusal) isAboutImages() bool {
 	switch r.status {
 	case 400, 404, 415, 422, 500: // OpenRouter says 404 and llama.cpp 500
@@ -134,7 +138,7 @@ func (c *conversation) explainRefusal(r *refusal) *Error {
 		return &Error{Failure: failure, RetryAfter: r.retryAfter, Public: fmt.Sprintf(format, args...), Cause: errors.New(p.scrub(r.Error()))}
 	}
 	switch status := r.status; {
-	case status == http.StatusUnauthorized || status == http.StatusBadRequest && r.says(badKeyText):
+	case r.isAboutKey():
 		// The server's words are left out, as they may quote a part of the key.
 		return &Error{Public: fmt.Sprintf("%s did not accept the API key (HTTP %d). Check %s and restart Wilco.", p.name, status, p.keySetting)}
 	case status == http.StatusPaymentRequired || r.says(creditText):

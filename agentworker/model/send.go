@@ -112,11 +112,7 @@ func (c *conversation) attempt(ctx context.Context, onText func(string)) (Reply,
 }
 
 func (c *conversation) request(ctx context.Context) (*http.Request, error) {
-	path := c.api.path
-	if strings.HasSuffix(c.provider.base.Path, "/v1") {
-		path = strings.TrimPrefix(path, "v1/")
-	}
-	r, err := http.NewRequestWithContext(ctx, http.MethodPost, c.provider.base.JoinPath(path).String(), nil)
+	r, err := http.NewRequestWithContext(ctx, http.MethodPost, c.provider.endpoint(c.api.path), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -127,15 +123,26 @@ func (c *conversation) request(ctx context.Context) (*http.Request, error) {
 	open := func() io.ReadCloser { return io.NopCloser(new(slices.Clone(parts))) }
 	r.Body, r.GetBody = open(), func() (io.ReadCloser, error) { return open(), nil }
 	r.Header.Set("Content-Type", "application/json")
-	r.Header.Set("User-Agent", "wilco")
-	if c.provider.key != "" {
-		r.Header.Set("Authorization", "Bearer "+c.provider.key)
-	}
-	if c.api.name == "anthropic" {
-		r.Header.Set("Anthropic-Version", anthropicVersion)
-	}
+	c.provider.introduce(r.Header)
 	c.relayed.describe(r.Header, c.provider.key)
 	return r, nil
+}
+
+func (p *provider) endpoint(path string) string {
+	if strings.HasSuffix(p.base.Path, "/v1") {
+		path = strings.TrimPrefix(path, "v1/")
+	}
+	return p.base.JoinPath(path).String()
+}
+
+func (p *provider) introduce(h http.Header) {
+	h.Set("User-Agent", "wilco")
+	if p.key != "" {
+		h.Set("Authorization", "Bearer "+p.key)
+	}
+	if p.api.name == "anthropic" {
+		h.Set("Anthropic-Version", anthropicVersion)
+	}
 }
 
 // watchedReader puts off the watchdog whenever bytes arrive.

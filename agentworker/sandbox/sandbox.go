@@ -157,6 +157,9 @@ func newHost(opts Options, landlock int) (*Host, error) {
 	return nil, fmt.Errorf("sandbox: cannot run commands: %w", err)
 }
 
+// Guarantees has a phrase for each that this host gives.
+func (h *Host) Guarantees() []string { return guarantees(h.spec) }
+
 // Gaps has one sentence for each guarantee that this host cannot give.
 func (h *Host) Gaps() []string { return slices.Clone(h.gaps) }
 

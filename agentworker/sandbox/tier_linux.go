@@ -24,6 +24,21 @@ func tiers(landlock int) []supervisor.Tier {
 	return []supervisor.Tier{supervisor.Namespaced, supervisor.Filtered, supervisor.Unconfined}
 }
 
+func guarantees(spec supervisor.Spec) []string {
+	given := []string{"commands' memory and processes are limited"}
+	if spec.Tier == supervisor.Unconfined {
+		return given
+	}
+	given = append(given, "commands cannot read Wilco's data or secrets", "commands reach the network only through the proxy")
+	if spec.Tier == supervisor.Namespaced || spec.Landlock >= supervisor.LandlockTruncate {
+		given = append(given, "commands change only their workspace, home and temp folder")
+	}
+	if spec.Tier == supervisor.Namespaced || spec.Landlock >= supervisor.LandlockSignals {
+		given = append(given, "commands cannot signal Wilco or outlive a stop")
+	}
+	return given
+}
+
 func gaps(spec supervisor.Spec) (gaps []string) {
 	switch spec.Tier {
 	case supervisor.Unconfined:

@@ -13,6 +13,8 @@ func landlockABI() int { return 0 }
 
 func tiers(int) []supervisor.Tier { return []supervisor.Tier{supervisor.Unconfined} }
 
+func guarantees(supervisor.Spec) []string { return nil }
+
 func gaps(supervisor.Spec) []string {
 	return append(unconfined("the sandbox needs Linux"), "A command's memory and number of processes are not limited.")
 }

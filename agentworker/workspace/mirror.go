@@ -109,7 +109,7 @@ func (mi *mirror) update(ctx context.Context, asOf time.Time) (err error) {
 		err = mi.clone(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("fetching %s failed (%w); check that git clone works there, without a prompt, for the user that runs Wilco", mi.from.location, err)
+		return mi.from.unreachable(err)
 	}
 	stamp := filepath.Join(mi.dir, fetchedFile)
 	return errors.Join(os.WriteFile(stamp, nil, 0o600), os.Chtimes(stamp, began, began))

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 	"unicode"
 )
 
@@ -34,6 +36,30 @@ type source struct {
 func CheckSource(source string) error {
 	_, err := parseSource(source)
 	return err
+}
+
+// Reach tries a source as a worker with that environment would, and copies
+// nothing. It gives the source's name, without credentials.
+func Reach(ctx context.Context, text string, env []string) (name string, err error) {
+	s, err := parseSource(text)
+	switch {
+	case err != nil || s.kind == nothing:
+	case s.kind == plainFolder:
+		if _, err = os.ReadDir(s.location); err != nil {
+			err = fmt.Errorf("%w; let the user that runs Wilco read it", err)
+		}
+	default:
+		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+		defer cancel()
+		if _, err = reaching(s, env).run(ctx, "ls-remote", "--", s.location, "HEAD"); err != nil {
+			err = s.unreachable(err)
+		}
+	}
+	return s.location, err
+}
+
+func (s source) unreachable(cause error) error {
+	return fmt.Errorf("fetching %s failed (%w); check that git clone works there, without a prompt, for the user that runs Wilco", s.location, cause)
 }
 
 // sshShorthand matches git@example.com:team/api.git.

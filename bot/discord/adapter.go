@@ -2,17 +2,12 @@
 package discord
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/bwmarrin/discordgo"
 
@@ -21,12 +16,6 @@ import (
 )
 
 const defaultAPIURL = "https://discord.com"
-
-// permissions are those that the invitation asks for. Without MentionEveryone, a
-// card would notify only the roles that anyone may mention, which few are.
-const permissions = discordgo.PermissionViewChannel | discordgo.PermissionSendMessages | discordgo.PermissionSendMessagesInThreads |
-	discordgo.PermissionCreatePublicThreads | discordgo.PermissionReadMessageHistory | discordgo.PermissionAttachFiles |
-	discordgo.PermissionAddReactions | discordgo.PermissionMentionEveryone
 
 // Config is the bot's credentials.
 type Config struct {
@@ -44,31 +33,17 @@ type Adapter struct {
 
 // New checks the token with Discord.
 func New(ctx context.Context, config Config, deps bot.Deps) (*Adapter, error) {
-	token := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(config.Token), "Bot "))
-	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }) {
-		return nil, errors.New("DISCORD_BOT_TOKEN does not hold a token; " + gateway.TokenRemedy)
-	}
-	endpoint, err := url.Parse(strings.TrimRight(cmp.Or(strings.TrimSpace(config.APIURL), defaultAPIURL), "/"))
-	if err != nil || endpoint.Host == "" || endpoint.Path != "" || endpoint.Scheme != "https" && endpoint.Scheme != "http" {
-		return nil, errors.New("DISCORD_API_URL is not a scheme and host like " + defaultAPIURL + "; correct it or unset it")
-	}
-	api, err := newRest(token, endpoint)
-	if err != nil {
-		return nil, err
-	}
-	var app application
 	deps.Log = deps.Log.With("platform", "discord")
-	s := &sender{directory: newDirectory(api, deps.Log), store: deps.Store, watched: newCache[bool](10 * time.Minute)}
-	if err = introduce(ctx, api, "/applications/@me", &app); err == nil {
-		err = introduce(ctx, api, "/users/@me", &s.self)
+	account, err := SignIn(ctx, config, deps.Log)
+	if err == nil {
+		err = account.CheckInteractions()
 	}
 	if err != nil {
 		return nil, err
 	}
-	if s.app = app.ID; app.InteractionsURL != "" {
-		return nil, errors.New("the Discord application sends buttons and commands to an Interactions Endpoint URL, where Wilco would never see them; " +
-			"clear it under General Information at https://discord.com/developers/applications")
-	}
+	api, app, token := account.directory.rest, account.app, account.token
+	s := &sender{directory: account.directory, store: deps.Store, watched: newCache[bool](10 * time.Minute)}
+	s.app, s.self = app.ID, account.self
 	if app.Flags&contentFlags == 0 {
 		deps.Log.Warn("only mentions and direct messages will work, not replies in threads", "remedy", gateway.ContentRemedy)
 	}
@@ -82,15 +57,6 @@ func New(ctx context.Context, config Config, deps bot.Deps) (*Adapter, error) {
 	}
 	a.receiver.hasContent = a.gateway.HasContent
 	return a, nil
-}
-
-// introduce is a first call. Replicas that start together may meet a rate limit.
-func introduce(ctx context.Context, api *rest, path string, into any) error {
-	err := patiently(ctx, func() error { return api.get(ctx, path, into) })
-	if err == nil || errors.Is(err, errToken) {
-		return err
-	}
-	return fmt.Errorf("cannot check DISCORD_BOT_TOKEN with Discord (%w); check the network, and DISCORD_API_URL if it is set", err)
 }
 
 // Run receives and delivers until ctx ends. If Discord turns the gateway away
@@ -115,9 +81,7 @@ func (a *Adapter) Run(ctx context.Context) error {
 func (a *Adapter) Ready() error { return a.gateway.Ready() }
 
 // InviteURL adds the bot to a guild, with the permissions that it needs.
-func (a *Adapter) InviteURL() string {
-	return fmt.Sprintf("%s/oauth2/authorize?client_id=%s&scope=bot+applications.commands&permissions=%d", defaultAPIURL, a.sender.app, permissions)
-}
+func (a *Adapter) InviteURL() string { return inviteURL(a.sender.app) }
 
 type slashCommand struct {
 	Name        string        `json:"name"`

@@ -116,11 +116,14 @@ func (d *directory) guild(ctx context.Context, id string) (guild, error) {
 			g.home, err = d.isHome(ctx, id, g.OwnerID)
 		}
 		if err == nil && !g.home {
-			d.log.Warn("discord:* does not cover this server, since a stranger could have added the bot to it", "server", id,
-				"remedy", "if it is yours, turn off Public Bot at https://discord.com/developers/applications, or name its members as "+rolePrefix+id)
+			d.log.Warn("discord:* does not cover this server, since a stranger could have added the bot to it", "server", id, "remedy", homeRemedy(id))
 		}
 		return g, err
 	})
+}
+
+func homeRemedy(guildID string) string {
+	return "if it is yours, turn off Public Bot at https://discord.com/developers/applications, or name its members as " + rolePrefix + guildID
 }
 
 // isHome keeps a stranger from gaining rights by adding the bot to a guild of

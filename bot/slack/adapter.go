@@ -2,16 +2,10 @@
 package slack
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
-	api "github.com/slack-go/slack"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/wilco/wilco/bot"
@@ -43,34 +37,23 @@ type Adapter struct {
 
 // New checks the tokens with Slack.
 func New(ctx context.Context, config Config, deps bot.Deps) (*Adapter, error) {
-	botToken, appToken := strings.TrimSpace(config.BotToken), strings.TrimSpace(config.AppToken)
-	secret := strings.TrimSpace(config.SigningSecret)
-	if err := checkTokens(botToken, appToken, secret); err != nil {
+	if err := config.Check(); err != nil {
 		return nil, err
 	}
-	endpoint, err := url.Parse(strings.TrimRight(cmp.Or(strings.TrimSpace(config.APIURL), api.APIURL), "/") + "/")
-	if err != nil || endpoint.Host == "" {
-		return nil, fmt.Errorf("SLACK_API_URL is not an address like %s; correct it or unset it", api.APIURL)
-	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = 32 // the default of 2 costs busy threads a handshake a call
-	web := &http.Client{Transport: transport}
-	client := api.New(botToken, api.OptionAppLevelToken(appToken), api.OptionAPIURL(endpoint.String()), api.OptionHTTPClient(web))
-
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	self, err := client.AuthTestContext(ctx)
+	account, err := SignIn(ctx, config)
 	if err != nil {
-		return nil, tokenError(err, "SLACK_BOT_TOKEN", whereBotToken)
+		return nil, err
 	}
+	client, self := account.client, account.self
 	deps.Log = deps.Log.With("platform", "slack")
-	a := &Adapter{deps: deps, signingSecret: secret, sender: &sender{client: client, web: web, endpoint: endpoint, token: botToken, self: self}}
+	a := &Adapter{deps: deps, signingSecret: strings.TrimSpace(config.SigningSecret)}
+	a.sender = &sender{client: client, web: account.web, endpoint: account.endpoint, token: account.token, self: self}
 	a.sender.reactions = newCache(a.sender.react)
 	a.receiver = &receiver{self: self, sender: a.sender, deps: deps, log: deps.Log, people: newPeople(client, self, config.Groups, deps.Log)}
-	if appToken != "" {
-		_, firstURL, err := client.StartSocketModeContext(ctx)
-		if err != nil && tokenRefused(err) { // anything else the sockets will retry
-			return nil, tokenError(err, "SLACK_APP_TOKEN", whereAppToken)
+	if strings.TrimSpace(config.AppToken) != "" {
+		firstURL, err := account.socketURL(ctx)
+		if tokenRefused(err) { // anything else the sockets will retry
+			return nil, err
 		}
 		a.sockets = &sockets{client: client, receiver: a.receiver, log: deps.Log, patience: deadAfter, firstURL: firstURL}
 	}
@@ -97,32 +80,4 @@ func (a *Adapter) Ready() error {
 		return nil
 	}
 	return a.sockets.ready()
-}
-
-const (
-	whereBotToken = "copy the Bot User OAuth Token (xoxb-…) from OAuth & Permissions at https://api.slack.com/apps"
-	whereAppToken = "make an app-level token (xapp-…) with the scope connections:write under Basic Information at https://api.slack.com/apps"
-)
-
-func checkTokens(botToken, appToken, secret string) error {
-	switch {
-	case strings.HasPrefix(botToken, "xapp-") && strings.HasPrefix(appToken, "xoxb-"):
-		return errors.New("SLACK_BOT_TOKEN and SLACK_APP_TOKEN are swapped: the bot token starts with xoxb- and the app token with xapp-")
-	case botToken == "":
-		return errors.New("SLACK_BOT_TOKEN is not set; " + whereBotToken)
-	case !strings.HasPrefix(botToken, "xoxb-"):
-		return errors.New("SLACK_BOT_TOKEN is not a bot token; " + whereBotToken)
-	case appToken == "" && secret == "":
-		return errors.New("SLACK_APP_TOKEN is not set, and Socket Mode needs it; " + whereAppToken + ". To receive over HTTP instead, set SLACK_SIGNING_SECRET")
-	case appToken != "" && !strings.HasPrefix(appToken, "xapp-"):
-		return errors.New("SLACK_APP_TOKEN is not an app-level token; " + whereAppToken)
-	}
-	return nil
-}
-
-func tokenError(err error, name, remedy string) error {
-	if tokenRefused(err) {
-		return fmt.Errorf("%s was refused by Slack (%w); %s", name, err, remedy)
-	}
-	return fmt.Errorf("cannot check %s with Slack (%w); check the network, and SLACK_API_URL if it is set", name, err)
 }

@@ -66,6 +66,12 @@ func Load(env Env) (*Config, error) {
 	return parse(env.ConfigPath, text)
 }
 
+// LoadOrNew is Load for a file that may be about to be made.
+func LoadOrNew(env Env) (*Config, error) {
+	env.configSet = false
+	return Load(env)
+}
+
 func parse(path string, text []byte) (c *Config, err error) {
 	_, missing := os.Stat(path)
 	c = &Config{hasFile: missing == nil, dir: filepath.Dir(path), channels: map[string]scope{}}
@@ -92,23 +98,37 @@ func (c *Config) scopes() []scope {
 	return slices.AppendSeq([]scope{c.general}, maps.Values(c.channels))
 }
 
+// EverySettings gives the general settings, then each channel's.
+func (c *Config) EverySettings() []agentworker.Settings {
+	all := []agentworker.Settings{c.general.Settings}
+	for _, key := range slices.Sorted(maps.Keys(c.channels)) {
+		all = append(all, c.channels[key].Settings)
+	}
+	return all
+}
+
 // NamesModel reports whether the file chooses the general model.
 func (c *Config) NamesModel() bool { return c.general.Model != nil }
 
-// Models sets up the providers, and checks that each configured model has its key.
-func (c *Config) Models() (*model.Models, error) {
+// ModelsWith sets up the providers from an environment.
+func (c *Config) ModelsWith(getenv func(string) string) (*model.Models, error) {
 	providers := map[string]model.Provider{}
 	for name, section := range c.file.Providers {
 		provider := model.Provider{API: section.API, BaseURL: section.BaseURL}
 		if section.KeyEnv != "" {
-			if provider.Key = Getenv(section.KeyEnv); provider.Key == "" {
+			if provider.Key = getenv(section.KeyEnv); provider.Key == "" {
 				// The value is not repeated, in case it is the key itself.
 				return nil, c.src.errorAt("providers."+name+".key_env", errors.New("no variable of this name is set; give the name of the variable that holds the key, and set it in the environment or .env"))
 			}
 		}
 		providers[name] = provider
 	}
-	models, err := model.New(model.Config{Providers: providers, Models: c.file.Models, Getenv: Getenv})
+	return model.New(model.Config{Providers: providers, Models: c.file.Models, Getenv: getenv})
+}
+
+// Models sets up the providers, and checks that each configured model has its key.
+func (c *Config) Models() (*model.Models, error) {
+	models, err := c.ModelsWith(Getenv)
 	if err != nil {
 		return nil, err
 	}

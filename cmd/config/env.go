@@ -50,6 +50,40 @@ func LoadEnv() (env Env, err error) {
 	return env, nil
 }
 
+// LocalURL is where this machine reaches its server.
+func (e Env) LocalURL() string {
+	host, port, _ := net.SplitHostPort(e.Listen)
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return "http://" + net.JoinHostPort(host, port)
+}
+
+// StorePath is the file of the built-in store.
+func (e Env) StorePath() string { return filepath.Join(e.DataDir, "wilco.db") }
+
+// CheckRole fails unless a process can have the role in this environment.
+func CheckRole(role string) error {
+	if role != "all" && role != "bot" && role != "worker" {
+		return fmt.Errorf("there is no role %q; use --role bot or --role worker, or leave it out to run both", role)
+	} else if role != "all" && (Getenv("NATS_URL") == "" || Getenv("REDIS_URL") == "") {
+		return fmt.Errorf("--role %s runs one side only, so it needs shared servers; set NATS_URL and REDIS_URL", role)
+	}
+	return nil
+}
+
+// JSONLogs reads WILCO_LOG_FORMAT.
+func JSONLogs() (bool, error) {
+	switch format := Getenv("WILCO_LOG_FORMAT"); strings.ToLower(format) {
+	case "", "text":
+		return false, nil
+	case "json":
+		return true, nil
+	default:
+		return false, fmt.Errorf("WILCO_LOG_FORMAT is %q; use text or json", format)
+	}
+}
+
 func loadDotEnv() error {
 	if info, err := os.Stat(DotEnv); err != nil || info.IsDir() { // a Python environment often has the name
 		return nil

@@ -37,7 +37,7 @@ func (c *Config) readScope(path string, written Scope, above scope) (s scope, er
 		}
 	}
 	if written.Workspace != nil {
-		if s.Workspace, err = c.source(strings.TrimSpace(*written.Workspace)); err != nil {
+		if s.Workspace, err = Source(strings.TrimSpace(*written.Workspace), c.dir); err != nil {
 			return s, c.src.errorAt(path+"workspace", err)
 		}
 	}
@@ -94,9 +94,10 @@ func approversChannel(written string) (string, error) {
 // remote matches URLs, and git's short form user@host:path.
 var remote = regexp.MustCompile(`^[^/]+:`)
 
-func (c *Config) source(written string) (source string, err error) {
+// Source checks a workspace as it was written, and resolves a folder from dir.
+func Source(written, dir string) (source string, err error) {
 	if source = written; written != "" && !remote.MatchString(written) {
-		if source, err = absolute(written, c.dir); err != nil {
+		if source, err = absolute(written, dir); err != nil {
 			return "", err
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -81,12 +80,8 @@ func terminalOptions() (terminal.Options, error) {
 	if config.Getenv("WILCO_URL") != "" && config.Getenv("WILCO_TOKEN") == "" { // this machine's own must not go to another
 		return terminal.Options{}, errors.New("WILCO_URL needs WILCO_TOKEN too; make one with `wilco token create NAME` where that server runs")
 	}
-	host, port, _ := net.SplitHostPort(env.Listen)
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "127.0.0.1"
-	}
 	return terminal.Options{
-		URL: cmp.Or(config.Getenv("WILCO_URL"), "http://"+net.JoinHostPort(host, port)), Token: config.Getenv("WILCO_TOKEN"), TokenFile: tokenFile(env),
+		URL: cmp.Or(config.Getenv("WILCO_URL"), env.LocalURL()), Token: config.Getenv("WILCO_TOKEN"), TokenFile: tokenFile(env),
 		In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Interactive: isatty.IsTerminal(os.Stdout.Fd()),
 	}, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -90,7 +89,7 @@ func withTrail(ctx context.Context, use func(storage.ChainReader) error) error {
 	if url := config.Getenv("REDIS_URL"); url != "" {
 		store, err = redis.OpenReadOnly(ctx, url)
 	} else {
-		store, err = sqlite.OpenReadOnly(filepath.Join(env.DataDir, "wilco.db"))
+		store, err = sqlite.OpenReadOnly(env.StorePath())
 	}
 	if err != nil {
 		return err

@@ -20,7 +20,7 @@ type inUseError struct{ error }
 func (s *server) openStore(ctx context.Context) error {
 	url := config.Getenv("REDIS_URL")
 	if url == "" {
-		store, err := sqlite.Open(ctx, filepath.Join(s.env.DataDir, "wilco.db"))
+		store, err := sqlite.Open(ctx, s.env.StorePath())
 		s.store = store
 		return err
 	}

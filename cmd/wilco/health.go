@@ -28,14 +28,11 @@ func newLog(redactor *redact.Redactor) (*slog.Logger, error) {
 		}
 		return attr
 	}}
-	switch format := config.Getenv("WILCO_LOG_FORMAT"); strings.ToLower(format) {
-	case "", "text":
-		return slog.New(metrics.CountProblems(slog.NewTextHandler(os.Stderr, options))), nil
-	case "json":
+	asJSON, err := config.JSONLogs()
+	if asJSON {
 		return slog.New(metrics.CountProblems(slog.NewJSONHandler(os.Stderr, options))), nil
-	default:
-		return nil, fmt.Errorf("WILCO_LOG_FORMAT is %q; use text or json", format)
 	}
+	return slog.New(metrics.CountProblems(slog.NewTextHandler(os.Stderr, options))), err
 }
 
 func (s *server) addProbes() {

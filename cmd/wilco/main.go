@@ -21,6 +21,7 @@ func main() {
 	root := &cobra.Command{
 		Use:           "wilco",
 		Short:         "One coding and operations agent that a team shares in chat",
+		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -29,6 +30,8 @@ func main() {
 	})
 	root.AddCommand(serveCommand(), askCommand(), linkCommand(), auditCommand(), gateCommand(), catalogCommand())
 	root.AddCommand(tokenCommand(), backupCommand(), restoreCommand(), pluginCommand())
+	root.AddCommand(initCommand(), doctorCommand(), schemaCommand())
+	addCompletions(root)
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "wilco:", err)
 		os.Exit(1)

@@ -54,15 +54,12 @@ type server struct {
 }
 
 func serve(ctx context.Context, role string) (err error) {
-	if role != "all" && role != "bot" && role != "worker" {
-		return fmt.Errorf("there is no role %q; use --role bot or --role worker, or leave it out to run both", role)
-	}
 	s := &server{role: role, mux: http.NewServeMux(), lookUps: map[wire.Platform]dispatcher.LookUp{}}
 	if s.env, err = config.LoadEnv(); err != nil {
 		return err
 	}
-	if role != "all" && (config.Getenv("NATS_URL") == "" || config.Getenv("REDIS_URL") == "") {
-		return fmt.Errorf("--role %s runs one side only, so it needs shared servers; set NATS_URL and REDIS_URL", role)
+	if err := config.CheckRole(role); err != nil {
+		return err
 	}
 	if s.config, err = config.Load(s.env); err != nil {
 		return err

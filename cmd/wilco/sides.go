@@ -53,14 +53,8 @@ func (s *server) addBot(ctx context.Context) error {
 }
 
 func (s *server) addSlack(ctx context.Context, deps bot.Deps) error {
-	settings := slack.Config{
-		BotToken:      config.Getenv("SLACK_BOT_TOKEN"),
-		AppToken:      config.Getenv("SLACK_APP_TOKEN"),
-		SigningSecret: config.Getenv("SLACK_SIGNING_SECRET"),
-		APIURL:        config.Getenv("SLACK_API_URL"),
-		Groups:        s.config.Named("slack-group:"),
-	}
-	if settings.BotToken+settings.AppToken+settings.SigningSecret == "" {
+	settings, set := s.config.Slack()
+	if !set {
 		return nil
 	}
 	adapter, err := slack.New(ctx, settings, deps)
@@ -76,8 +70,8 @@ func (s *server) addSlack(ctx context.Context, deps bot.Deps) error {
 }
 
 func (s *server) addDiscord(ctx context.Context, deps bot.Deps) error {
-	settings := discord.Config{Token: config.Getenv("DISCORD_BOT_TOKEN"), APIURL: config.Getenv("DISCORD_API_URL")}
-	if settings.Token == "" {
+	settings, set := config.Discord()
+	if !set {
 		return nil
 	}
 	adapter, err := discord.New(ctx, settings, deps)

@@ -39,6 +39,22 @@ func Open(ctx context.Context, rawURL string) (*Store, error) {
 	return connect(ctx, rawURL, checkWritable)
 }
 
+// Inspect makes the checks of Open, and writes nothing. The store is for reading.
+func Inspect(ctx context.Context, rawURL string) (*Store, error) {
+	return connect(ctx, rawURL, func(ctx context.Context, s *Store) error {
+		if err := s.Ready(ctx); err != nil {
+			return err
+		}
+		version, err := s.client.Get(ctx, formatKey).Result()
+		if errors.Is(err, goredis.Nil) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		return checkVersion(version)
+	})
+}
+
 func checkWritable(ctx context.Context, s *Store) error {
 	if err := s.Ready(ctx); err != nil {
 		return err

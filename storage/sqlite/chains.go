@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 
@@ -16,20 +18,38 @@ func OpenReadOnly(path string) (storage.ReadOnly, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, fmt.Errorf("cannot find the store: %w; set WILCO_DATA_DIR or REDIS_URL as it is for wilco serve", err)
 	}
+	s, err := openReader(path, url.Values{"mode": {"ro"}})
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Inspect opens a store for a few reads, and leaves no side files beside one
+// that no server has open.
+func Inspect(path string) (*Store, error) {
+	options := url.Values{"mode": {"ro"}}
+	if _, err := os.Stat(path + "-wal"); errors.Is(err, fs.ErrNotExist) {
+		options.Set("immutable", "1")
+	}
+	return openReader(path, options)
+}
+
+func openReader(path string, options url.Values) (*Store, error) {
 	s := &Store{writer: make(chan *conn), readers: make(chan *conn, 1)}
-	if err := s.openReadOnly(path); err != nil {
+	if err := s.openReadOnly(path, options); err != nil {
 		_ = s.closeFiles()
 		return nil, fmt.Errorf("cannot read the store %s: %w%s", path, err, remedy(err))
 	}
 	return s, nil
 }
 
-func (s *Store) openReadOnly(path string) error {
+func (s *Store) openReadOnly(path string, options url.Values) error {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return err
 	}
-	reader, err := dialMode(path, "ro")
+	reader, err := dialWith(path, options)
 	if err != nil {
 		return err
 	}

@@ -34,11 +34,13 @@ func (r row) int(i int) int64   { v, _ := r[i].(int64); return v }
 func (r row) text(i int) string { v, _ := r[i].(string); return v }
 func (r row) blob(i int) []byte { v, _ := r[i].([]byte); return v }
 
-func dial(path string, pragmas ...string) (*conn, error) { return dialMode(path, "rwc", pragmas...) }
+func dial(path string, pragmas ...string) (*conn, error) {
+	return dialWith(path, url.Values{"mode": {"rwc"}}, pragmas...)
+}
 
-func dialMode(path, mode string, pragmas ...string) (*conn, error) {
+func dialWith(path string, options url.Values, pragmas ...string) (*conn, error) {
 	// The wait is for outside tools, such as a backup; Wilco has one writer.
-	options := url.Values{"mode": {mode}, "_pragma": append([]string{"busy_timeout(5000)"}, pragmas...)}
+	options["_pragma"] = append([]string{"busy_timeout(5000)"}, pragmas...)
 	name := url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}
 	raw, err := new(engine.Driver).Open(name.String())
 	if err != nil {

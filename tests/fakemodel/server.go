@@ -148,6 +148,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	options := s.options
 	s.mu.Unlock()
+	if r.Method == http.MethodGet && serveLookUp(w, r, options) {
+		return
+	}
 	api, ok := apis[r.URL.Path]
 	if !ok || r.Method != http.MethodPost || api.name == Responses && options.NoResponses {
 		s.noteRefusal("no such endpoint: " + r.Method + " " + r.URL.Path)

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package setup
+
+import "golang.org/x/sys/unix"
+
+const getTerminal, setTerminal = unix.TIOCGETA, unix.TIOCSETA
