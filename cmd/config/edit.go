@@ -186,11 +186,12 @@ func rewrite(path string, mode fs.FileMode, edit func(string) (string, error)) e
 		return err
 	}
 	edited, err := edit(string(text))
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if edited == string(text) {
+	case edited == string(text):
 		return os.Chmod(path, mode)
-	} else if strings.ContainsRune(string(text), '\uFFFD') { // which stands for bytes that would be lost
+	case strings.ContainsRune(string(text), '\uFFFD'): // which stands for bytes that would be lost
 		return fmt.Errorf("%s is not UTF-8; save it as that, and try again", path)
 	}
 	fresh, err := os.CreateTemp(filepath.Dir(path), ".wilco-*.env")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -140,6 +141,9 @@ func (w *wizard) askAdmin(ctx context.Context) error {
 	q := question{text: "Admin's id", hint: "Enter skips"}
 	if w.config.People.Empty() {
 		q.hint = "Enter for a claim code instead"
+		if _, err := os.Stat(w.env.StorePath()); err == nil || config.Getenv("REDIS_URL") != "" {
+			w.say("If someone has already used /wilco claim, an id here takes their place, and Enter keeps them.")
+		}
 	} else if slices.ContainsFunc(admins, func(id string) bool { return strings.HasPrefix(id, w.chat.name) }) {
 		q.hint = "Enter adds nobody"
 	}

@@ -26,7 +26,7 @@ func (s *server) addWorker(ctx context.Context) error {
 		return err
 	}
 	if _, err := models.Default(); err != nil && !s.config.NamesModel() {
-		s.banner = append(s.banner, "Only commands such as run will work: "+err.Error())
+		s.banner = append(s.banner, "Only commands such as run will work: "+err.Error()+". Or run wilco init in this folder.")
 	}
 	s.banner = append(s.banner, s.config.Warnings...)
 	secrets, secretFiles, err := s.config.Secrets()

@@ -10,6 +10,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/wilco/wilco/tests/chat"
 	"github.com/wilco/wilco/tests/fakediscord"
@@ -128,11 +131,13 @@ func TestFromNothingToDiscordOnServers(t *testing.T) {
 	t.Parallel()
 	discord, model := fakediscord.Start(t, fakediscord.Options{NoContentIntent: true}), fakemodel.Start(t, copyGreeting)
 	model.Configure(fakemodel.Options{Models: []string{"gpt-6.2-sol"}})
-	w := harness.Prepare(t, harness.Options{Backend: harness.Servers(t), Env: []string{"DISCORD_API_URL=" + discord.URL(), "OPENAI_BASE_URL=" + model.URL + "/v1"}})
+	servers := harness.Servers(t)
+	w := harness.Prepare(t, harness.Options{Backend: servers, Env: []string{"DISCORD_API_URL=" + discord.URL(), "OPENAI_BASE_URL=" + model.URL + "/v1"}})
 
 	run(t, w, "init", []string{"discord", fakediscord.BotToken, "openai", fakemodel.Key, "", repository(t), "404"}, 1,
 		"Still to do: replies in threads", "authorize?client_id="+fakediscord.AppID, "nobody in Discord has this id")
 	run(t, w, "doctor", nil, 1, "FAIL discord intent", "ok discord server", "ok redis", "ok nats", "ok model openai/gpt-6.2-sol", "warn admins", "1 of the checks")
+	expectEmpty(t, servers)
 	discord.Configure(func(o *fakediscord.Options) { o.NoContentIntent = false })
 
 	w.Restart()
@@ -142,6 +147,26 @@ func TestFromNothingToDiscordOnServers(t *testing.T) {
 	c.WaitPrivate(chat.Alice, chat.Text("now Wilco's admin"))
 	run(t, w, "doctor --role bot", nil, 0, "ok admins "+discord.ID(chat.Alice))
 	mainJob(t, w, c)
+}
+
+func expectEmpty(t *testing.T, servers harness.Backend) {
+	t.Helper()
+	options, err := redis.ParseURL(servers.Redis.URL())
+	must(t, err)
+	client := redis.NewClient(options)
+	defer client.Close()
+	keys, err := client.DBSize(t.Context()).Result()
+	must(t, err)
+	conn, err := nats.Connect(servers.NATS.ClientURL())
+	must(t, err)
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	must(t, err)
+	account, err := js.AccountInfo(t.Context())
+	must(t, err)
+	if keys > 0 || account.Streams > 0 {
+		t.Errorf("doctor made %d keys and %d streams", keys, account.Streams)
+	}
 }
 
 func TestVersionAndCompletion(t *testing.T) {
