@@ -143,12 +143,12 @@ func (a *Agent) restrict(key string, r restrictions) (notes []string, err error)
 	}
 	notes = a.limitMode(key, r.mode)
 	if r.closed {
-		allowed, err := toolEntries(key, r.allowed)
-		if err != nil {
+		switch allowed, err := toolEntries(key, r.allowed); {
+		case err != nil:
 			return nil, err
-		} else if a.Tools == nil || slices.Contains(a.Tools, everyTool) {
+		case a.Tools == nil || slices.Contains(a.Tools, everyTool):
 			a.Tools = allowed
-		} else {
+		default:
 			a.Tools = slices.DeleteFunc(a.Tools, func(entry string) bool { return !slices.Contains(allowed, entry) })
 		}
 	}

@@ -148,7 +148,20 @@ func (s *Site) endLocked() {
 	}
 }
 
-func (s *Site) alive() bool { return s.life.Err() == nil && s.lease.Check() == nil }
+// alive looks at the processes too, since End follows their exit only a moment later.
+func (s *Site) alive() bool {
+	s.mu.Lock()
+	processes := s.processes
+	s.mu.Unlock()
+	for _, process := range processes {
+		select {
+		case <-process.Done():
+			return false
+		default:
+		}
+	}
+	return s.life.Err() == nil && s.lease.Check() == nil
+}
 
 func (s *Site) leave() {
 	s.pool.mu.Lock()

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/wilco/wilco/agentworker"
+	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/sandbox"
 	"github.com/wilco/wilco/agentworker/tools"
@@ -161,6 +162,7 @@ func (s *site) start() {
 		MaxTurns: s.config.MaxTurns, Disk: fmt.Sprintf("%x", sha256.Sum256([]byte(s.dataDir))), Bus: bus, Store: store, Directory: directory, Trail: trail, Log: log,
 		Models:   must(model.New(model.Config{Getenv: func(name string) string { return env[name] }})),
 		Settings: s.config.Settings, Redact: bus.Redact, Web: must(tools.NewWeb(s.config.Web())),
+		Library: library.Library{Store: store, Bus: bus, Dir: filepath.Join(s.dataDir, "library")},
 		Sandbox: sandboxHost(), Workspaces: workspace.New(workspace.Options{DataDir: s.dataDir, Store: store, Bucket: bus.Bucket, Fleet: s.fleet}),
 	}
 	var working, others sync.WaitGroup

@@ -321,10 +321,10 @@ func TestNeitherAStopNorAPauseGetsAResultPastItsHooks(t *testing.T) {
 	w.another("worker")
 	thread := w.Mention(user, "as boss")
 	w.WaitN(2, chat.In(thread), chat.Button("Approve"))
-	w.untilShown(thread, "/sub runs", "the quick job) finished")
-	w.untilShown(thread, "/sub runs", "as quick) finished")
+	w.untilShown(thread, "the quick job) finished")
+	w.untilShown(thread, "as quick) finished")
 	w.MentionIn(user, thread, "/stop")
-	w.untilShown(thread, "/sub runs", "as stuck) was stopped")
+	w.untilShown(thread, "as stuck) was stopped")
 
 	w.MentionIn(user, thread, "as runner")
 	w.waitForFile("begun")

@@ -22,8 +22,9 @@ func held(words string) (reply fakemodel.Reply, release func()) {
 }
 
 // untilShown repeats a command, since the end of one task of a batch gives no signal.
-func (w *world) untilShown(thread chat.Thread, command, words string) {
+func (w *world) untilShown(thread chat.Thread, words string) {
 	w.t.Helper()
+	const command = "/sub runs"
 	for range 200 {
 		w.MentionIn(user, thread, command)
 		if w.settle(thread); len(w.Find(chat.Text(words))) > 0 {
@@ -38,7 +39,7 @@ func TestAChildEndsMidTurnAndTheWorkerRestarts(t *testing.T) {
 	busy, goOn := held("Meanwhile.")
 	w := usual.start(t, setup{script: cast{"boss": {calls(start("kid", inBackground)), busy}, "kid": {kid}}.play})
 	thread := w.Mention(user, "as boss")
-	w.untilShown(thread, "/sub runs", "is running")
+	w.untilShown(thread, "is running")
 	finish()
 	w.Wait(thread, notices("the kid job) finished")...)
 	w.crashAndRestart()
@@ -59,7 +60,7 @@ func TestNoResultOfABatchIsLostToAResumeOrAnAbort(t *testing.T) {
 		"stuck": {{Hold: t.Context().Done()}},
 	}.play})
 	thread := w.Mention(user, "/sub batch --agent explore --task as quick --agent explore --task as slow")
-	w.untilShown(thread, "/sub runs", "as quick) finished")
+	w.untilShown(thread, "as quick) finished")
 	w.MentionIn(user, thread, "#1 as extra")
 	w.settle(thread)
 	finishSlow()
@@ -72,7 +73,7 @@ func TestNoResultOfABatchIsLostToAResumeOrAnAbort(t *testing.T) {
 	w.mustNotShow(w.Wait(thread, chat.Text("heard"), chat.Text("one again"), chat.Settled()).Text, "two again", "first result")
 
 	w.MentionIn(user, thread, "/sub batch --agent worker --task as quick --agent worker --task as stuck")
-	w.untilShown(thread, "/sub runs", "(worker: as quick) finished")
+	w.untilShown(thread, "(worker: as quick) finished")
 	w.MentionIn(bystander, thread, "<< 4")
 	notice := w.Wait(thread, chat.Text("as quick) finished"), chat.Text("as stuck) was stopped"), chat.Not(chat.Text("#1")))
 	if !slices.Contains(notice.Pings, w.ID(user)) {
