@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wilco/wilco/agentworker/overview"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/wire"
@@ -54,6 +55,9 @@ func (r *run) openCard(ctx context.Context, first *plan) error {
 	}
 	for _, requester := range t.Requesters {
 		card.Requesters = append(card.Requesters, requester.Person)
+	}
+	if err := overview.Await(ctx, r.Store, r.state.Thread, &card); err != nil {
+		return err
 	}
 	for _, p := range plans {
 		r.recordDecision(p)

@@ -116,7 +116,7 @@ func (r *run) showDiff(ctx context.Context, req wire.Request) error {
 	if diff.Omitted > 0 {
 		notice.Text += fmt.Sprintf(" The diff and those counts stop at %d MiB, before the last %s.", workspace.MaxPatchBytes>>20, countFiles(diff.Omitted))
 	}
-	if patch := r.Redact.String(diff.Patch); len(patch) <= shownPatch {
+	if patch := r.Redact.String(diff.Patch); len(patch) <= shownPatch && req.ReplyTo != wire.ViaConsole {
 		notice.Patch = strings.TrimSuffix(patch, "\n")
 	} else {
 		notice.File = &wire.File{Name: "changes.diff", MediaType: "text/plain", Size: int64(len(patch)), Blob: r.hold.Session + "/" + newID()}
@@ -126,6 +126,10 @@ func (r *run) showDiff(ctx context.Context, req wire.Request) error {
 			r.whisper(req, "I could not store the diff. "+sentence(err))
 			return nil
 		}
+	}
+	if req.ReplyTo == wire.ViaConsole {
+		r.post(wire.Post{Private: wire.Private{Text: notice.Text, Diff: notice.File.Blob}.Answering(req)})
+		return nil
 	}
 	r.post(wire.Post{Notice: &notice})
 	if req.Thread.ID == "" {

@@ -52,7 +52,7 @@ func (r *run) receive(ctx context.Context, input dispatcher.Input) error {
 	}
 	heard := session.Heard{Request: *input.Request, Role: input.Role, Stale: isStale(*input.Request)}
 	req := heard.Request
-	if req.Thread.Platform == wire.Web && req.Press == nil {
+	if req.Thread.Platform == wire.Web && req.Press == nil && req.ReplyTo != wire.ViaConsole {
 		r.post(wire.Post{Thread: req.Thread, Echo: &wire.Echo{Request: req.ID, From: req.From, Text: asTyped(req)}})
 	}
 	switch {
@@ -108,7 +108,7 @@ func (r *run) whisper(req wire.Request, text string) {
 // answer replies where the request was made: in the thread, or else privately.
 func (r *run) answer(req wire.Request, text string) {
 	post := wire.Post{Thread: req.Thread}
-	if req.Thread.ID == "" {
+	if req.Thread.ID == "" || req.ReplyTo == wire.ViaConsole {
 		post.Private = wire.Private{Text: text}.Answering(req)
 	} else {
 		post.Notice = &wire.Notice{Request: req.ID, Text: text}

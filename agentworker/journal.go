@@ -122,6 +122,9 @@ func (r *run) post(post wire.Post) {
 	if post.Thread.Platform == "" {
 		post.Thread = r.state.Thread
 	}
+	if post.Private != nil && post.Private.ReplyTo == wire.ViaConsole {
+		post.Thread = wire.Thread{Platform: wire.Web} // which no bot delivers to
+	}
 	if r.isChild() {
 		r.passUp(post)
 		return

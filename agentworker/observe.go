@@ -6,8 +6,9 @@ import (
 	"github.com/wilco/wilco/internal/metrics"
 )
 
-// observe counts and logs an event, from the state as it is before it.
+// observe counts, logs and lists an event, from the state as it is before it.
 func (r *run) observe(e session.Event) {
+	r.Indexer.Note(r.hold.Session, &r.state, e)
 	switch t := r.state.Turn; {
 	case e.Replied != nil:
 		countUsage(r.state.Prefix.Model, e.Replied.Usage)

@@ -21,6 +21,7 @@ import (
 	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/agentworker/mcp"
 	"github.com/wilco/wilco/agentworker/model"
+	"github.com/wilco/wilco/agentworker/overview"
 	"github.com/wilco/wilco/agentworker/resident"
 	"github.com/wilco/wilco/agentworker/sandbox"
 	"github.com/wilco/wilco/agentworker/session"
@@ -76,6 +77,7 @@ type Worker struct {
 	Store      storage.Store
 	Directory  *dispatcher.Directory
 	Trail      *audit.Trail
+	Indexer    *overview.Indexer
 	Redact     *redact.Redactor
 	Secrets    map[string]Secret // by the name of the variable that a command finds it in
 	Web        *tools.Web

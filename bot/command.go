@@ -45,6 +45,7 @@ var Commands = []CommandInfo{
 	{wire.Workflows, "[run NAME|stop|resume]", "List, run, stop or resume workflows", anyWords},
 	{wire.Memory, "[add TEXT|forget NUMBER]", "List, add or delete the notes kept for this channel and for you", anyWords},
 	{wire.Usage, "[all]", "Show tokens, cost and budgets; all is for admins", 1},
+	{wire.Console, "", "Send you a private link to the console: approvals, threads, audit and usage", 0},
 	{wire.Why, "COMMAND", "Explain what the gate would do with a shell command", anyWords},
 	{wire.Grants, "", "List what is allowed for the rest of this thread", 0},
 	{wire.Revoke, "NUMBER", "Take a grant back, or all of them", 1},

@@ -31,6 +31,7 @@ type Message struct {
 	Menu    *Menu
 	Ping    []string // may name people on other platforms
 	File    *Upload
+	Invites bool // a whisper that Invite.Complete adds a link to
 }
 
 // Upload is a file on its way out. It is never empty.
@@ -142,6 +143,9 @@ func layoutPost(post wire.Post, format markdown.Format, openBlob blobOpener) []M
 		}}
 	}
 	messages := Layout(view, format)
+	if post.Private != nil && post.Private.Invite && len(messages) > 0 {
+		messages[len(messages)-1].Invites = true
+	}
 	if file != nil {
 		messages = append(messages, Message{File: file})
 	}

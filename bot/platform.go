@@ -19,6 +19,7 @@ type Deps struct {
 	Log   *slog.Logger
 	// Allowed reports whether a person has any rights. Nil allows everyone.
 	Allowed func(ctx context.Context, person wire.Person) (bool, error)
+	Invite  Invite // nil where there is no console
 }
 
 // Platform is what delivery needs of a chat service. Its calls neither wait

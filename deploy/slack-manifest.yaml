@@ -30,6 +30,10 @@ oauth_config:
       - files:write # long answers and output
       - users:read # names, and who is a guest or an outsider
       - usergroups:read # groups as approvers
+      # Who can see a channel, and so its threads in the console.
+      - channels:read
+      - groups:read
+      - mpim:read
       # Replies in threads, their history, and finding a message after a crash.
       - channels:history
       - groups:history

@@ -71,6 +71,9 @@ func (d *Dispatcher) admit(ctx context.Context, req wire.Request) error {
 		return d.help(ctx, req)
 	case role == gate.Nobody:
 		return d.refuse(ctx, req, noRights(people, req.From))
+	case is(req, wire.Console):
+		return d.invite(ctx, req)
+	case req.ReplyTo == wire.ViaConsole: // looking at a thread does not make it one's latest
 	case is(req, wire.Pause, wire.Resume):
 		return d.setPause(ctx, req, role)
 	case req.Thread.ID == "":
@@ -109,6 +112,13 @@ func (d *Dispatcher) help(ctx context.Context, req wire.Request) (err error) {
 		}
 	}
 	return d.tell(ctx, req, help)
+}
+
+func (d *Dispatcher) invite(ctx context.Context, req wire.Request) error {
+	if req.Thread.Platform == wire.Web {
+		return d.tell(ctx, req, wire.Private{Text: "The operator opens the console from the web chat's side bar. Everyone else types /wilco console in Slack or Discord."})
+	}
+	return d.tell(ctx, req, wire.Private{Invite: true, Text: "A link to the console works once, within 10 minutes. Share it with nobody: it signs in as you."})
 }
 
 func (d *Dispatcher) refuse(ctx context.Context, req wire.Request, text string) error {

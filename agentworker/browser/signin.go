@@ -49,7 +49,7 @@ type Invitation struct {
 // Invite shuts the model out of the browser, and makes the link. Its Done button calls resume.
 func (s *Service) Invite(ctx context.Context, c Caller, id string, resume func(context.Context) error) (in Invitation, err error) {
 	if c.Attach == "" && s.SignInURL == "" {
-		return in, errors.New("this worker does not know where people reach Wilco's web server; an admin must set browser.sign_in_url in wilco.yaml")
+		return in, errors.New("this worker does not know where people reach Wilco's web server; an admin must set public_url in wilco.yaml")
 	}
 	ctx, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()

@@ -27,6 +27,7 @@ type Config struct {
 type Adapter struct {
 	deps     bot.Deps
 	sender   *sender
+	sight    sight
 	receiver *receiver
 	gateway  *gateway.Client
 }
@@ -42,12 +43,12 @@ func New(ctx context.Context, config Config, deps bot.Deps) (*Adapter, error) {
 		return nil, err
 	}
 	api, app, token := account.directory.rest, account.app, account.token
-	s := &sender{directory: account.directory, store: deps.Store, watched: newCache[bool](10 * time.Minute)}
+	s := &sender{directory: account.directory, invite: deps.Invite, store: deps.Store, watched: newCache[bool](10 * time.Minute)}
 	s.app, s.self = app.ID, account.self
 	if app.Flags&contentFlags == 0 {
 		deps.Log.Warn("only mentions and direct messages will work, not replies in threads", "remedy", gateway.ContentRemedy)
 	}
-	a := &Adapter{deps: deps, sender: s, receiver: &receiver{Deps: deps, directory: s.directory, sender: s}}
+	a := &Adapter{deps: deps, sight: newSight(), sender: s, receiver: &receiver{Deps: deps, directory: s.directory, sender: s}}
 	a.gateway = &gateway.Client{
 		Token: token, App: app.ID, Content: app.Flags&contentFlags != 0, Handler: a.receiver, Store: deps.Store, Log: deps.Log,
 		Locate: func(ctx context.Context) (found discordgo.GatewayBotResponse, err error) {

@@ -25,6 +25,7 @@ const (
 // sender is the bot.Platform of Discord's HTTP API.
 type sender struct {
 	*directory
+	invite  bot.Invite
 	app     string
 	self    discordgo.User
 	store   storage.Records
@@ -179,6 +180,10 @@ const viaToken, viaMessage = "token:", "message:"
 // Whisper tries an interaction's token, then a direct message. Failing both, it
 // replies in public with the first words.
 func (s *sender) Whisper(ctx context.Context, thread wire.Thread, to wire.Person, replyTo string, m bot.Message) error {
+	m, err := s.invite.Complete(ctx, m, to)
+	if err != nil {
+		return err
+	}
 	body := draftOf(m, "")
 	if token, ok := strings.CutPrefix(replyTo, viaToken); ok {
 		if err := s.followUp(ctx, token, body.private()); !refused(err) {
@@ -186,7 +191,7 @@ func (s *sender) Whisper(ctx context.Context, thread wire.Thread, to wire.Person
 		}
 	}
 	var direct channel
-	err := patiently(ctx, func() error {
+	err = patiently(ctx, func() error {
 		return s.call(ctx, http.MethodPost, "/users/@me/channels", map[string]string{"recipient_id": strings.TrimPrefix(to.ID, personPrefix)}, &direct)
 	})
 	if err == nil {

@@ -30,6 +30,7 @@ type Adapter struct {
 	deps     bot.Deps
 	receiver *receiver
 	sender   *sender
+	channels channels
 	sockets  *sockets // nil without an app token
 
 	signingSecret string
@@ -46,8 +47,8 @@ func New(ctx context.Context, config Config, deps bot.Deps) (*Adapter, error) {
 	}
 	client, self := account.client, account.self
 	deps.Log = deps.Log.With("platform", "slack")
-	a := &Adapter{deps: deps, signingSecret: strings.TrimSpace(config.SigningSecret)}
-	a.sender = &sender{client: client, web: account.web, endpoint: account.endpoint, token: account.token, self: self}
+	a := &Adapter{deps: deps, channels: newChannels(client), signingSecret: strings.TrimSpace(config.SigningSecret)}
+	a.sender = &sender{invite: deps.Invite, client: client, web: account.web, endpoint: account.endpoint, token: account.token, self: self}
 	a.sender.reactions = newCache(a.sender.react)
 	a.receiver = &receiver{self: self, sender: a.sender, deps: deps, log: deps.Log, people: newPeople(client, self, config.Groups, deps.Log)}
 	if strings.TrimSpace(config.AppToken) != "" {

@@ -29,6 +29,7 @@ const (
 
 // sender is the bot.Platform of Slack's Web API.
 type sender struct {
+	invite   bot.Invite
 	client   *api.Client
 	web      *http.Client
 	endpoint *url.URL
@@ -140,6 +141,10 @@ func (s *sender) tagged(m message, tag string) bool {
 // Whisper tries a command's response URL, which works in any channel, then an
 // ephemeral message, then a direct one.
 func (s *sender) Whisper(ctx context.Context, thread wire.Thread, to wire.Person, replyTo string, message bot.Message) error {
+	message, err := s.invite.Complete(ctx, message, to)
+	if err != nil {
+		return err
+	}
 	if s.isSlack(replyTo, "hooks") && s.respond(ctx, replyTo, message) == nil {
 		return nil
 	}
@@ -150,7 +155,7 @@ func (s *sender) Whisper(ctx context.Context, thread wire.Thread, to wire.Person
 	}
 	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	_, err := s.client.PostEphemeralContext(call, thread.Channel, user, options...)
+	_, err = s.client.PostEphemeralContext(call, thread.Channel, user, options...)
 	if err = classify(err); refused(err) {
 		_, err = s.Send(ctx, wire.Thread{Channel: user}, message)
 	}

@@ -138,8 +138,10 @@ func (st *stream) sendPosts(ctx context.Context) error {
 }
 
 // mayRead keeps from a token what the operator, who can write in its threads, is told there in private.
+// The console's answers are for it alone.
 func (st *stream) mayRead(post *wire.Post) bool {
-	return post.Private == nil || st.reader == wire.Operator || st.reader == post.Private.To.ID
+	p := post.Private
+	return p == nil || p.ReplyTo != wire.ViaConsole && (st.reader == wire.Operator || st.reader == p.To.ID)
 }
 
 var errConcluded = errors.New("the request has its outcome")

@@ -1,5 +1,5 @@
-// Package web serves the web chat and the HTTP API that it shares with the
-// terminal. It keeps no state of its own: a thread is a projection of its
+// Package web serves the web chat, the console and the HTTP API that the
+// terminal uses. It keeps no state of its own: a thread is a projection of its
 // session's log, and sign-ins are records in the store.
 package web
 
@@ -19,6 +19,7 @@ import (
 	"github.com/wilco/wilco/bot"
 	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/gate"
 )
 
 //go:embed page
@@ -28,12 +29,18 @@ var embedded embed.FS
 type Config struct {
 	TokenFile string // created if it is missing
 	Listen    string // the bound address, as host:port
+	PublicURL string // where people reach it, if that is known
 
 	Links    [][]string // the ids that are each one person
 	LookUps  map[wire.Platform]dispatcher.LookUp
 	Restored time.Time // when the store was last filled from a backup
 	// Plugins, if set, serves /api/plugins/ to the token in TokenFile.
 	Plugins http.Handler
+
+	// The console is served if Overview is set.
+	Overview Overview
+	Sees     map[wire.Platform]bot.Sees
+	People   func(context.Context) (gate.People, error)
 }
 
 // Server is the web chat. Mount it at the root.
@@ -72,7 +79,7 @@ func New(ctx context.Context, cfg Config, deps bot.Deps) (*Server, error) {
 	mux.HandleFunc("GET "+wire.RemotePage, remotePage)
 	mux.Handle("POST /api/browser", s.open(s.remote))
 	mux.Handle("POST /api/sign-in", s.open(s.signIn))
-	mux.Handle("POST /api/sign-out", s.guarded(s.signOut))
+	mux.Handle("POST /api/sign-out", s.open(s.signOut))
 	mux.Handle("POST /api/links", s.guarded(s.newLink))
 	mux.Handle("GET /api/threads", s.guarded(s.listThreads))
 	mux.Handle("GET /api/tokens", s.onServer(s.listTokens))
@@ -89,6 +96,9 @@ func New(ctx context.Context, cfg Config, deps bot.Deps) (*Server, error) {
 	mux.Handle("POST /api/threads/{thread}/requests", s.shared(s.submit))
 	mux.Handle("GET /api/threads/{thread}/events", s.shared(s.events))
 	mux.Handle("GET /api/threads/{thread}/files/{seq}", s.shared(s.download))
+	if cfg.Overview != nil {
+		s.addConsole(mux)
+	}
 	s.routes = http.NewCrossOriginProtection().Handler(mux)
 	return s, nil
 }
@@ -106,9 +116,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.Set("Cross-Origin-Opener-Policy", "same-origin")
 	h.Set("Cross-Origin-Resource-Policy", "same-origin")
 	h.Set("Cache-Control", "no-store")
-	if !knownHost(s.address.Addr(), r.Host) {
+	if _, public, _ := strings.Cut(s.config.PublicURL, "://"); !knownHost(s.address.Addr(), r.Host) && (public == "" || !strings.EqualFold(r.Host, public)) {
 		http.Error(w, "Wilco listens on loopback and does not answer to that host name. Open "+s.Origin()+
-			", or have your proxy send that address as the Host header.", http.StatusMisdirectedRequest)
+			", or set public_url in wilco.yaml to the address of your proxy.", http.StatusMisdirectedRequest)
 		return
 	}
 	s.routes.ServeHTTP(w, r)

@@ -206,18 +206,28 @@ func (s *Server) download(w http.ResponseWriter, r *http.Request, caller wire.Pe
 	if err != nil {
 		return err
 	}
-	seq, err := position(r.PathValue("seq"))
+	return s.serveFile(w, r, thread.Session(), r.PathValue("seq"))
+}
+
+// postAt gives an empty post if there is none at the position.
+func (s *Server) postAt(ctx context.Context, session string, seq int64) (wire.Post, error) {
+	entries, err := s.deps.Store.Read(ctx, session, max(seq-1, 0), true)
+	if err != nil || len(entries) == 0 || entries[0].Seq != seq {
+		return wire.Post{}, err
+	}
+	return *decodePost(entries[0]), nil
+}
+
+func (s *Server) serveFile(w http.ResponseWriter, r *http.Request, session, at string) error {
+	seq, err := position(at)
 	if err != nil {
 		return err
 	}
-	entries, err := s.deps.Store.Read(r.Context(), thread.Session(), max(seq-1, 0), true)
+	post, err := s.postAt(r.Context(), session, seq)
 	if err != nil {
 		return err
 	}
-	if len(entries) == 0 || entries[0].Seq != seq {
-		return errNoFile
-	}
-	file := bot.ViewOf(*decodePost(entries[0])).File
+	file := bot.ViewOf(post).File
 	if file == nil || file.Blob == "" {
 		return errNoFile
 	}

@@ -30,6 +30,7 @@ import (
 type Config struct {
 	People    gate.People
 	Sandbox   sandbox.Options
+	PublicURL string // where people reach the web server; empty if the file does not say
 	Browser   browser.Options
 	MaxTurns  int
 	Retention retention.Policy
@@ -78,7 +79,7 @@ func parse(path string, text []byte) (c *Config, err error) {
 	if c.file, c.src, err = decode(filepath.Base(path), text); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{c.readPeople, c.readSandbox, c.readBrowser, c.checkSecrets, c.readJudge, c.readGitHub, c.readMaxTurns, c.readRetention, c.readBudgets, c.readScopes, c.readWebhooks} {
+	for _, step := range []func() error{c.readPeople, c.readSandbox, c.readPublicURL, c.readBrowser, c.checkSecrets, c.readJudge, c.readGitHub, c.readMaxTurns, c.readRetention, c.readBudgets, c.readScopes, c.readWebhooks} {
 		if err := step(); err != nil {
 			return nil, err
 		}

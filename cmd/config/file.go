@@ -13,6 +13,7 @@ type file struct {
 	Scope     `yaml:",inline"`
 	People    peopleSection              `yaml:"people"`
 	Sandbox   sandboxSection             `yaml:"sandbox"`
+	PublicURL string                     `yaml:"public_url"`
 	Browser   browserSection             `yaml:"browser"`
 	MaxTurns  *int                       `yaml:"max_turns"`
 	Retention retentionSection           `yaml:"retention"`

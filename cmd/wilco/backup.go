@@ -10,6 +10,7 @@ import (
 	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
 
+	"github.com/wilco/wilco/agentworker/overview"
 	"github.com/wilco/wilco/agentworker/retention"
 	"github.com/wilco/wilco/agentworker/workspace"
 	"github.com/wilco/wilco/bot/web"
@@ -161,6 +162,8 @@ func (s *server) newJanitor(workspaces *workspace.Manager) *retention.Janitor {
 		Policy: s.config.Retention, Store: s.store, Bus: s.bus, Workspaces: workspaces, Restored: s.restore.Ended, Log: s.log,
 		Buckets: []string{dispatcher.BlobBucket, workspace.BucketName},
 		Collect: s.library().Collect,
-		Forget:  func(ctx context.Context, thread string) error { return web.Forget(ctx, s.store, thread) },
+		Forget: func(ctx context.Context, thread string) error {
+			return errors.Join(web.Forget(ctx, s.store, thread), overview.Forget(ctx, s.store, thread))
+		},
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/wilco/wilco/bot"
 	"github.com/wilco/wilco/cmd/config"
 	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/wire"
@@ -45,6 +46,7 @@ type server struct {
 
 	restore dispatcher.Restore
 	lookUps map[wire.Platform]dispatcher.LookUp // of the adapters that run here
+	sees    map[wire.Platform]bot.Sees
 
 	listener net.Listener
 	mux      *http.ServeMux

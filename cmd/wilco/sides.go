@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/wilco/wilco/agentworker/overview"
+	"github.com/wilco/wilco/agentworker/usage"
 	"github.com/wilco/wilco/bot"
 	"github.com/wilco/wilco/bot/discord"
 	"github.com/wilco/wilco/bot/slack"
@@ -19,6 +21,17 @@ func (s *server) directory() *dispatcher.Directory {
 
 func (s *server) addBot(ctx context.Context) error {
 	deps := bot.Deps{Bus: s.bus, Store: s.store, Log: s.log, Allowed: s.directory().Allows}
+	s.sees = map[wire.Platform]bot.Sees{}
+	chat, err := web.New(ctx, web.Config{
+		TokenFile: tokenFile(s.env), Listen: s.listener.Addr().String(),
+		Links: s.config.People.Links, LookUps: s.lookUps, Restored: s.restore.Ended, Plugins: s.library().Handler(),
+		PublicURL: s.config.PublicURL, Sees: s.sees, People: s.directory().People,
+		Overview: overview.Reader{Store: s.store, Ledger: usage.NewLedger(s.store, s.config.People.Links, s.log)},
+	}, deps)
+	if err != nil {
+		return err
+	}
+	deps.Invite = chat.Invite
 	if err := s.addSlack(ctx, deps); err != nil {
 		return err
 	}
@@ -29,13 +42,6 @@ func (s *server) addBot(ctx context.Context) error {
 		return err
 	}
 
-	chat, err := web.New(ctx, web.Config{
-		TokenFile: tokenFile(s.env), Listen: s.listener.Addr().String(),
-		Links: s.config.People.Links, LookUps: s.lookUps, Restored: s.restore.Ended, Plugins: s.library().Handler(),
-	}, deps)
-	if err != nil {
-		return err
-	}
 	s.mux.Handle("/", chat)
 	s.config.Browser.SignInURL = cmp.Or(s.config.Browser.SignInURL, chat.Origin())
 	s.addSchedules(wire.Web, chat.LookUp, chat.Start)
@@ -61,6 +67,7 @@ func (s *server) addSlack(ctx context.Context, deps bot.Deps) error {
 	if err != nil {
 		return err
 	}
+	s.sees[wire.Slack] = adapter.Sees
 	s.addSchedules(wire.Slack, adapter.LookUp, nil)
 	if handler := adapter.Handler(); handler != nil {
 		s.mux.Handle("/slack/", handler)
@@ -79,6 +86,7 @@ func (s *server) addDiscord(ctx context.Context, deps bot.Deps) error {
 		return err
 	}
 	s.services, s.checks = append(s.services, adapter.Run), append(s.checks, adapter.Ready)
+	s.sees[wire.Discord] = adapter.Sees
 	s.addSchedules(wire.Discord, adapter.LookUp, nil)
 	s.banner = append(s.banner, "Add Wilco to a Discord server: "+adapter.InviteURL())
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker"
 	"github.com/wilco/wilco/agentworker/library"
+	"github.com/wilco/wilco/agentworker/overview"
 	"github.com/wilco/wilco/agentworker/sandbox"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/agentworker/workspace"
@@ -63,14 +64,19 @@ func (s *server) addWorker(ctx context.Context) error {
 		return err
 	}
 	s.config.Browser.KeyFile = filepath.Join(s.env.DataDir, "browser-key")
+	indexer := &overview.Indexer{Records: s.store, Log: s.log}
 	worker := &agentworker.Worker{
 		MaxTurns: s.config.MaxTurns, Disk: disk, Restore: s.restore, Budgets: s.config.Budgets,
-		Bus: s.bus, Store: s.store, Directory: admission.Directory, Trail: admission.Trail, Log: s.log,
+		Bus: s.bus, Store: s.store, Directory: admission.Directory, Trail: admission.Trail, Indexer: indexer, Log: s.log,
 		Models: models, Judge: s.config.Judge, Settings: s.config.Settings, Secrets: secrets, Redact: s.redact,
 		Sandbox: host, Workspaces: s.newWorkspaces(disk, private, secrets),
 		Web: web, Browser: s.config.Browser, GitHub: github, Commands: bot.CommandNames(), Library: s.library(),
 	}
-	s.services = append(s.services, worker.Run, admission.Run, s.newJanitor(worker.Workspaces).Run)
+	work := func(ctx context.Context) error {
+		defer indexer.Close()
+		return worker.Run(ctx)
+	}
+	s.services = append(s.services, work, admission.Run, s.newJanitor(worker.Workspaces).Run)
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -129,6 +130,28 @@ func List(ctx context.Context, records storage.Records, thread wire.Thread) ([]S
 	return b.Schedules, err
 }
 
+// channelsIndex lists the channels that have had a schedule: one person's direct
+// messages or, with no owner, all that are shared.
+func channelsIndex(owner string) string { return "schedule-channels:" + owner }
+
+// Seen gives the schedules of every channel that a person sees.
+func Seen(ctx context.Context, records storage.Records, person string, sees wire.Sight) (seen []Schedule, _ error) {
+	for _, owner := range []string{person, ""} {
+		channels, err := records.List(ctx, channelsIndex(owner), 0, math.MaxInt32)
+		if err != nil {
+			return nil, err
+		}
+		for _, channel := range channels {
+			b, _, err := readBook(ctx, records, channel.Name)
+			if err != nil {
+				return nil, err
+			}
+			seen = append(seen, slices.DeleteFunc(b.Schedules, func(s Schedule) bool { return !sees(wire.PlaceOf(s.Channel, s.Creator)) })...)
+		}
+	}
+	return seen, nil
+}
+
 // Lane is the lane of a platform's schedules, which its adapter's process runs.
 func Lane(platform wire.Platform) storage.Lane { return storage.Lane("schedule-" + platform) }
 
@@ -147,6 +170,9 @@ func Add(ctx context.Context, store storage.Store, request string, s Schedule) (
 	sum := sha256.Sum256([]byte(request))
 	if s.ID = hex.EncodeToString(sum[:5]); !s.inConversation() {
 		s.Channel.ID = ""
+	}
+	if err := store.Index(ctx, channelsIndex(wire.PlaceOf(s.Channel, s.Creator).Owner), storage.Member{Name: s.Channel.ChannelKey(), At: s.Made}); err != nil {
+		return "", err
 	}
 	// A job that is held is due, so from here on a crash cannot leave the schedule unarmed.
 	claim, err := store.Acquire(ctx, s.job(), "maker", armFor)

@@ -63,6 +63,10 @@ type Private struct {
 	Help    bool   `json:"help,omitempty"` // list the commands, after any Text
 	// Off names the commands that the list leaves out.
 	Off []CommandName `json:"off,omitempty"`
+	// Invite has the bot add a link that signs To in to the console.
+	Invite bool `json:"invite,omitempty"`
+	// Diff names the blob that answers the console's request for a diff.
+	Diff string `json:"diff,omitempty"`
 }
 
 // Answering addresses the reply to a request's sender.

@@ -162,7 +162,7 @@ hosts: [127.0.0.3]
 sandbox: {private_hosts: [127.0.0.2, 127.0.0.3, 127.0.0.4]}
 `})
 	options := s.options
-	options.Args, options.Config = []string{"--role", "worker"}, options.Config+"browser: {sign_in_url: "+s.wilco.BaseURL()+", path: "+s.shop.trustedBy(t, chromium, "")+"}\n"
+	options.Args, options.Config = []string{"--role", "worker"}, options.Config+"public_url: "+s.wilco.BaseURL()+"\nbrowser: {path: "+s.shop.trustedBy(t, chromium, "")+"}\n"
 	s.worker = harness.Start(t, options)
 	own, devTools := ownBrowser(t, s.shop.trustedBy(t, chromium, "--remote-debugging-port=0")) // beside the pipe that the test uses
 

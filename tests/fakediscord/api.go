@@ -107,7 +107,9 @@ func (s *Server) routes() map[string]handler {
 		"GET /guilds/{guild_id}/threads/active": s.listActiveThreads,
 		GetMember:                               s.getMember,
 
-		"GET /channels/{channel_id}":          s.inChannel(func(_ *request, c *channel) *reply { return ok(s.wireChannel(c)) }),
+		"GET /channels/{channel_id}":                          s.inChannel(func(_ *request, c *channel) *reply { return ok(s.wireChannel(c)) }),
+		"GET /channels/{channel_id}/thread-members/{user_id}": s.inChannel(s.getThreadMember),
+
 		"PATCH /channels/{channel_id}":        s.inChannel(s.editThread),
 		"POST /channels/{channel_id}/threads": s.inChannel(s.createThread),
 		Typing:                                s.inChannel(func(_ *request, c *channel) *reply { return cmp.Or(c.checkSend(), noContent()) }),

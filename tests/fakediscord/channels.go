@@ -42,6 +42,7 @@ type channel struct {
 	id, name string
 	kind     int
 	denied   Permission
+	only     []*user  // if any, nobody else may view it
 	parent   *channel // of a thread
 	owner    *user    // of a thread, or the other side of a DM
 	messages []*message
@@ -67,6 +68,25 @@ func (s *Server) Deny(channelID string, denied Permission) {
 	c := s.place(chat.Thread{Channel: channelID})
 	c.denied = denied
 	s.announce("CHANNEL_UPDATE", c)
+}
+
+// Restrict hides a channel from everyone but the bot, the server's owner and the given people.
+func (s *Server) Restrict(channelID string, to ...chat.Person) {
+	defer s.write()()
+	c := s.place(chat.Thread{Channel: channelID})
+	c.only = append(each(to, s.person), s.bot)
+	s.announce("CHANNEL_UPDATE", c)
+}
+
+// getThreadMember counts as members the thread's owner and those who have written in it.
+func (s *Server) getThreadMember(r *request, c *channel) *reply {
+	u := s.user(r.PathValue("user_id"))
+	if c.parent == nil {
+		return wrongChannelType()
+	} else if u == nil || u != c.owner && last(c.messages, func(m *message) bool { return m.author == u }) == nil {
+		return unknown(10007, "Member")
+	}
+	return ok(object{"id": c.id, "user_id": u.id, "join_timestamp": stamp(c.archiveChanged), "flags": 0})
 }
 
 // PrivateThread has a person start a private thread in the main channel, with the bot in it.
@@ -197,6 +217,12 @@ func (s *Server) wireChannel(c *channel) object {
 	overwrites := []object{}
 	if c.denied != 0 {
 		overwrites = append(overwrites, object{"id": BotUserID, "type": 1, "allow": "0", "deny": c.denied.String()})
+	}
+	if len(c.only) > 0 {
+		overwrites = append(overwrites, object{"id": GuildID, "type": 0, "allow": "0", "deny": ViewChannel.String()})
+	}
+	for _, u := range c.only {
+		overwrites = append(overwrites, object{"id": u.id, "type": 1, "allow": ViewChannel.String(), "deny": "0"})
 	}
 	return with(o, object{"guild_id": GuildID, "name": c.name, "position": 0, "parent_id": nil, "permission_overwrites": overwrites})
 }

@@ -2,7 +2,7 @@
 
 import { call, follow, KEY, newID, newRequestID, pause, Refusal } from "./api.js";
 import { Outbox } from "./outbox.js";
-import { button, el, render, running, tickClocks } from "./render.js";
+import { button, download, el, render, replacedBy, running, tickClocks, when } from "./render.js";
 
 const $ = (id) => document.getElementById(id);
 const DRAFT = "wilco.draft.";
@@ -56,13 +56,6 @@ function unlisted() {
   }
   for (const t of listed) titles.delete(t.id);
   return [...titles].map(([id, title]) => ({ id, title: title.slice(0, 80) }));
-}
-
-function when(at) {
-  const date = new Date(at);
-  return date.toDateString() === new Date().toDateString()
-    ? date.toLocaleTimeString([], { hour: "numeric", minute: "2-digit" })
-    : date.toLocaleDateString([], { month: "short", day: "numeric" });
 }
 
 function showThreads() {
@@ -147,8 +140,7 @@ function showPost(event) {
   }
   if (post.progress) $("progress").replaceChildren();
   if (post.progress || post.answer) $("preview").replaceChildren();
-  const id = post.card?.id ?? post.question?.id ?? post.plan?.id ?? post.workflow?.id;
-  const key = id && `${node.className} ${id}`;
+  const key = replacedBy(post);
   if (thread.cards.has(key)) swap(thread.cards.get(key), node);
   else $("posts").append(node);
   if (key) thread.cards.set(key, node);
@@ -161,13 +153,6 @@ function swap(old, fresh) {
   if (focused === false) return;
   const same = [...fresh.querySelectorAll("button")].find((b) => b.textContent === focused);
   (same ?? $(matchMedia("(hover: none) and (pointer: coarse)").matches ? "scroll" : "text")).focus({ preventScroll: true });
-}
-
-async function download(path, name) {
-  const response = await call(path, undefined, null);
-  const url = URL.createObjectURL(await response.blob());
-  Object.assign(el("a"), { href: url, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }
 
 function showOutbox() {

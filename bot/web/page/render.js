@@ -1,6 +1,8 @@
 // Turns the server's views into elements. All text goes in as text, except the
 // "html" blocks that the server made from Markdown.
 
+import { call } from "./api.js";
+
 export function el(tag, className, ...children) {
   const node = document.createElement(tag);
   if (className) node.className = className;
@@ -16,7 +18,7 @@ export function button(label, className, onclick) {
 const MAX_COLOURED_LINES = 5000;
 const DIFF_STYLES = { "+": "added", "-": "removed", "@": "hunk" };
 
-function code(text, language) {
+export function code(text, language) {
   const lines = language === "diff" ? text.split(/(?<=\n)/) : [];
   if (!lines.length || lines.length > MAX_COLOURED_LINES) return el("pre", "", text);
   const firstHunk = lines.findIndex((line) => line.startsWith("@@"));
@@ -131,4 +133,24 @@ export function tickClocks() {
     const s = Math.max(0, Math.floor((Date.now() - Date.parse(clock.dateTime)) / 1000));
     clock.textContent = s < 60 ? `${s}s` : `${Math.floor(s / 60)}m ${s % 60}s`;
   }
+}
+
+// replacedBy gives the key that a post shares with its later versions, if it can have any.
+export function replacedBy(post) {
+  const kind = ["card", "question", "plan", "workflow"].find((k) => post[k]);
+  return kind && `${kind} ${post[kind].id}`;
+}
+
+export function when(at) {
+  const date = new Date(at);
+  return date.toDateString() === new Date().toDateString()
+    ? date.toLocaleTimeString([], { hour: "numeric", minute: "2-digit" })
+    : date.toLocaleDateString([], { month: "short", day: "numeric" });
+}
+
+export async function download(path, name) {
+  const response = await call(path, undefined, null);
+  const url = URL.createObjectURL(await response.blob());
+  Object.assign(el("a"), { href: url, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }
