@@ -74,7 +74,7 @@ func readEntry(ctx context.Context, records storage.Records, thread string) (e e
 }
 
 // Indexer keeps the indexes up to date in the background. A crash loses its last
-// second, which a thread's next turn makes good. A nil Indexer does nothing.
+// second, which a thread's next change makes good. A nil Indexer does nothing.
 type Indexer struct {
 	Records storage.Records
 	Log     *slog.Logger
@@ -123,6 +123,10 @@ func changeOf(state *session.State, e session.Event) (c entry, ok bool) {
 		c.Phase = e.Ended.Phase
 	default:
 		return c, false
+	}
+	if t := state.Turn; t != nil && e.Heard == nil && t.First.News == "" { // in case a crash lost how the turn began
+		began(t.First.Request)
+		c.Title = gist(wordsOf(t.First.Request), titleChars)
 	}
 	return c, true
 }

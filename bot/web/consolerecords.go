@@ -76,6 +76,9 @@ func (v *viewer) audit() (page auditPage, _ error) {
 			thread, _, err := v.config.Overview.Thread(v.r.Context(), r.Session, v.ID, v.sees)
 			where[r.Session], failure = v.where(thread.Place), err
 		}
+		if r.Kind == audit.Policy && r.Outcome == "forget" { // which quotes a note that may be from anywhere
+			return r.Actor == v.ID
+		}
 		return where[r.Session] != "" || r.Kind == audit.Policy && (r.Actor == v.ID || r.Session == "" && v.role >= gate.Admin)
 	}
 	filter := audit.Filter{Text: v.r.FormValue("text"), Person: v.r.FormValue("person"), Tool: v.r.FormValue("tool"), Kind: v.r.FormValue("kind")}

@@ -128,7 +128,11 @@ func consoleScript(r fakemodel.Request) fakemodel.Reply {
 			{Text: "The service is back."},
 		}[step]
 	case strings.Contains(said, markup) && step == 0:
-		return calls("Glob", fmt.Sprintf(`{"pattern":%q}`, markup))
+		reply := calls("Glob", fmt.Sprintf(`{"pattern":%q}`, markup))
+		for i := range 26 { // which push it off the audit log's first page
+			reply.Calls = append(reply.Calls, fakemodel.Call{Name: "Glob", Input: fmt.Sprintf(`{"pattern":"*.%d"}`, i)})
+		}
+		return reply
 	}
 	return fakemodel.Reply{Text: "Noted."}
 }
@@ -156,9 +160,9 @@ catalog: [%q]
 	slack.Connect(w.BaseURL())
 	discord.Connect(w.BaseURL())
 
-	consoleOnSlack(t, slack, inSlack)
+	user := consoleOnSlack(t, slack, inSlack)
 	consoleOnDiscord(t, discord, inDiscord)
-	consolePage(t, inSlack, w)
+	consolePage(t, inSlack, w, user)
 
 	kept := w.Output()
 	for _, file := range st.Must(filepath.Glob(filepath.Join(w.DataDir(), "*.db*")))(t) {
@@ -172,7 +176,7 @@ catalog: [%q]
 	}
 }
 
-func consoleOnSlack(t *testing.T, slack *fakeslack.Server, c *chat.Chat) {
+func consoleOnSlack(t *testing.T, slack *fakeslack.Server, c *chat.Chat) *visitor {
 	admin, user, approver, guest := visit(t, c, chat.Alice), visit(t, c, chat.Bob), visit(t, c, chat.Carol), visit(t, c, chat.Guest)
 	c.Mention(chat.Outsider, "/console")
 	c.WaitPrivate(chat.Outsider, chat.Text("may not use Wilco"), chat.Not(chat.Text("#code")))
@@ -184,6 +188,8 @@ func consoleOnSlack(t *testing.T, slack *fakeslack.Server, c *chat.Chat) {
 	c.Wait(main, chat.Text("Noted."))
 	c.MentionIn(chat.Bob, main, "/sub run --main --private private errand")
 	c.WaitPrivate(chat.Bob, chat.Text("No walrus"))
+	c.MentionIn(chat.Bob, main, "/memory add We ship on Tuesdays")
+	c.MentionIn(chat.Bob, main, "/memory forget 1")
 	slack.SlashIn(chat.Bob, "C10", "schedule add in 9h feed the otter")
 	c.Slash(chat.Bob, "schedule add 30 9 * * mon-fri Sum up yesterday's commits")
 
@@ -193,10 +199,10 @@ func consoleOnSlack(t *testing.T, slack *fakeslack.Server, c *chat.Chat) {
 	guest.reads("threads", "releases", "-staging")
 	user.reads("schedules", "otter", "commits")
 	admin.reads("schedules", "commits", "-otter")
-	user.reads("audit", "pelican", "heron", "walrus", "otter")
+	user.reads("audit", "pelican", "heron", "walrus", "otter", `"forget"`)
 	user.reads("audit?text=PELICAN", "pelican", "-heron")
 	user.reads("audit?kind=policy", "-configuration")
-	admin.reads("audit", "configuration", "-pelican", "-heron", "-walrus", "-otter")
+	admin.reads("audit", "configuration", "-pelican", "-heron", "-walrus", "-otter", "remember", `-"forget"`)
 	user.expect(http.StatusBadRequest, "console/audit?from=[1]", "")
 
 	session := "slack:" + main.Channel + ":" + main.Root
@@ -231,6 +237,9 @@ func consoleOnSlack(t *testing.T, slack *fakeslack.Server, c *chat.Chat) {
 	eventually(t, "the vote counts", func() bool { return approver.expect(http.StatusOK, "console/press", copied) == "{}\n" })
 	c.Wait(direct, chat.Text("Approved by"), chat.Text(c.ID(chat.Carol)))
 	user.reads("waiting", "-heron")
+	denied := c.Mention(chat.Bob, "/run touch egret")
+	approver.expect(http.StatusOK, "console/press", strings.Replace(approver.approval("egret"), `"approve"`, `"deny","text":"not today"`, 1))
+	c.Wait(denied, chat.Text("Denied by"), chat.Text("not today"))
 	st.Equal(t, len(c.Find(chat.PrivateTo(chat.Carol), chat.Text("⚠"))), 0) // the refusals stayed in the console
 
 	for path, body := range map[string]string{"threads": "", "threads/any/events": "", "threads/any/requests": `{"text":"hi"}`, "links": "{}", "tokens": ""} {
@@ -251,6 +260,7 @@ func consoleOnSlack(t *testing.T, slack *fakeslack.Server, c *chat.Chat) {
 	user.reads("threads", "releases", "-badgers")
 	fault.Remove()
 	user.reads("threads", "badgers")
+	return user
 }
 
 func consoleOnDiscord(t *testing.T, discord *fakediscord.Server, c *chat.Chat) {
@@ -268,10 +278,12 @@ func consoleOnDiscord(t *testing.T, discord *fakediscord.Server, c *chat.Chat) {
 	}
 }
 
-func consolePage(t *testing.T, c *chat.Chat, w *harness.Wilco) {
+func consolePage(t *testing.T, c *chat.Chat, w *harness.Wilco, user *visitor) {
 	c.Mention(chat.Bob, "/workflows run survey")
-	c.Mention(chat.Bob, markup)
+	c.Wait(c.Mention(chat.Bob, markup), chat.Text("Noted."))
 	thread := c.Mention(chat.Bob, "Checkout requests are timing out. Find out why, and fix it.")
+	user.reads("threads", "Checkout", "onerror")
+	user.reads("workflows", "1 of 1 done")
 	link, _ := invitation(t, c, chat.Dave)
 	p := openPage(t, link)
 	p.sees(1, "#sign-in", "")
@@ -288,6 +300,9 @@ func consolePage(t *testing.T, c *chat.Chat, w *harness.Wilco) {
 	p.sees(1, ".call summary", markup)
 	p.sees(1, ".echo", markup)
 	p.press("nav a", "Audit log")
+	p.sees(50, ".rows li", "")
+	p.sees(0, ".rows", markup)
+	p.press(".more", "Older")
 	p.sees(1, ".rows", markup)
 	p.until(`!window.ran && !document.querySelector("main img")`)
 	p.shootAll("audit")
@@ -346,7 +361,7 @@ func (p page) shootAll(name string) {
 	if os.Getenv("WILCO_SCREENSHOTS") == "" {
 		return
 	}
-	for _, size := range [][2]int64{{390, 760}, {1180, 760}} {
+	for _, size := range [][2]int64{{390, 800}, {1180, 800}} {
 		p.do(chromedp.EmulateViewport(size[0], size[1]), chromedp.Sleep(300*time.Millisecond))
 		for _, theme := range []string{"dark", "light"} {
 			p.theme(theme)
