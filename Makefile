@@ -5,7 +5,7 @@ LINT := .tools/golangci-lint-$(LINT_VERSION)
 RACE := GOGC=400 GORACE=atexit_sleep_ms=0 GOFLAGS="$$(go env GOFLAGS) -race '-gcflags=all=-dwarf=false' \
 	'-gcflags=modernc.org/...=-dwarf=false -d=checkptr=0' -ldflags=-w"
 
-.PHONY: dist schema build test chaos lint programs
+.PHONY: dist schema build test bench chaos lint programs
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/wilco ./cmd/wilco
@@ -23,6 +23,10 @@ test:
 	$(MAKE) -j2 programs lint
 	$(RACE) go build -o .tools/wilco-race ./cmd/wilco
 	$(RACE) WILCO_TEST_BINARY="$(CURDIR)/.tools/wilco-race" scripts/run-tests
+
+# Times the binary, and pi if that is installed: see docs/performance.md.
+bench: build
+	WILCO_TEST_BINARY="$(CURDIR)/bin/wilco" go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./tests/bench
 
 # Every crash point, then a fleet under faults: see docs/reliability.md.
 SEED ?= 1

@@ -114,13 +114,13 @@ const (
 
 // menu tells a model that can delegate which agents and models there are. It
 // follows the other facts.
-func (r *run) menu(ctx context.Context) string {
+func (r *run) menu() string {
 	if r.settings().Policy.Hides("Agent") || !r.offers(agentTool) {
 		return ""
 	}
-	agents, err := r.agents(ctx)
-	own, modelErr := r.ownModel()
-	if err != nil || modelErr != nil {
+	agents := r.known
+	own, err := r.ownModel()
+	if err != nil {
 		return ""
 	}
 	choices := slices.DeleteFunc(agents.InOrder(r.settings().AgentOrder), func(a *catalog.Agent) bool { return !r.state.Agent.MaySpawn(a.Name) })

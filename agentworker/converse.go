@@ -59,7 +59,7 @@ func (r *run) tellModel(ctx context.Context) error {
 
 // tell puts the notes and any facts that have changed ahead of the given parts.
 func (r *run) tell(ctx context.Context, told session.Told, parts []string) {
-	told.Facts = prompt.Facts(time.Now(), r.mode(), r.settings().Workspace != "") + r.menu(ctx) + r.skillMenu()
+	told.Facts = prompt.Facts(time.Now(), r.mode(), r.settings().Workspace != "") + r.menu() + r.skillMenu()
 	ahead := slices.Concat(r.state.Shelved, r.state.Notes)
 	if guide, known := r.guide(); !known {
 		ahead = append(ahead, guide)

@@ -187,7 +187,7 @@ func TestBudgetSlidesAndFavoursWhatIsNeeded(t *testing.T) {
 	}
 	defer store.Close()
 	now := noon.Add(59 * time.Second)
-	replica := func() budget { return budget{store, func() time.Time { return now }} }
+	replica := func() budget { return budget{store, store, func() time.Time { return now }} }
 	rates := []Rate{{Key: "k", Window: time.Minute, Calls: [3]int64{4, 3, 2}}}
 	expect := func(priority Priority, want int) {
 		t.Helper()

@@ -3,7 +3,6 @@ package bot
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"strconv"
 	"time"
@@ -49,6 +48,7 @@ func laterAround(at time.Time) later { return later(at.Add(rand.N(200 * time.Mil
 // window that ends with it, so a check is one atomic Add.
 type budget struct {
 	store storage.Records
+	calls Counters
 	now   func() time.Time
 }
 
@@ -59,7 +59,7 @@ func (r Rate) tick(now time.Time) (index int64, end time.Time) {
 }
 
 func (b budget) add(ctx context.Context, r Rate, tick, delta int64) (int64, error) {
-	return b.store.Add(ctx, fmt.Sprintf("rate:%s:%d", r.Key, tick), delta, 2*r.Window)
+	return b.calls.Add(ctx, "rate:"+r.Key+":"+strconv.FormatInt(tick, 10), delta, 2*r.Window)
 }
 
 // take spends one call, or fails with later.

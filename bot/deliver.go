@@ -2,6 +2,7 @@ package bot
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -58,6 +59,9 @@ type courier struct {
 	editsUntil  time.Time // no stream is started before this
 	statusAfter time.Time // nor is a status first set before this
 
+	unshown    *slot     // the latest turn's, until it has had its chance to go first
+	quietUntil time.Time // before which it waits for a quick answer
+
 	calls  sync.WaitGroup
 	landed chan func() // takes in the result of a call made beside the loop
 }
@@ -65,7 +69,7 @@ type courier struct {
 func (d *Deliverer) handle(ctx context.Context, hold *dispatcher.Hold) (dispatcher.Rest, error) {
 	c := &courier{
 		Deliverer: d, hold: hold, log: d.Log.With("session", hold.Session),
-		budget: budget{d.Store, time.Now}, landed: make(chan func()),
+		budget: budget{d.Store, cmp.Or[Counters](d.Calls, d.Store), time.Now}, landed: make(chan func()),
 	}
 	if len(hold.Note) > 0 {
 		if err := json.Unmarshal(hold.Note, &c.note); err != nil {

@@ -20,6 +20,10 @@ type Deps struct {
 	// Allowed reports whether a person has any rights. Nil allows everyone.
 	Allowed func(ctx context.Context, person wire.Person) (bool, error)
 	Invite  Invite // nil where there is no console
+	// Calls is nil to count them in the Store, which replicas share.
+	Calls Counters
+	// Unpaced leaves it to the platform to say when there are too many.
+	Unpaced bool
 }
 
 // Platform is what delivery needs of a chat service. Its calls neither wait

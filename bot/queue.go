@@ -43,6 +43,9 @@ func (c *courier) layout(post wire.Post) []Message {
 
 // deliver deals with the first queued post. After an error it is called again.
 func (c *courier) deliver(ctx context.Context, e entry) error {
+	if quick := time.Now().Before(c.quietUntil) && (e.Answer != nil || e.Output != nil); e.Progress == nil && !quick {
+		c.showProgress(ctx)
+	}
 	switch {
 	case e.Progress != nil:
 		return c.deliverProgress(ctx, e)

@@ -32,6 +32,9 @@ func (c *courier) tag(name string) string {
 // pay spends the budget for a call, and makes sure that the lease still holds.
 func (c *courier) pay(ctx context.Context, op Op, thread wire.Thread, priority Priority) (call, error) {
 	rates := c.Platform.Rates(op, thread)
+	for i := 0; c.Unpaced && i < len(rates); i++ {
+		rates[i].Calls = [3]int64{}
+	}
 	if err := c.budget.take(ctx, rates, priority); err != nil {
 		return call{}, err
 	}

@@ -14,6 +14,9 @@ const (
 	clockEvery   = 10 * time.Second
 	// firstWait is how long other posts wait for their turn's progress message.
 	firstWait = time.Second
+	// quickTurn is how long a turn has to answer before its progress is shown. One
+	// that does is spared a call on its way, and an edit and two statuses after it.
+	quickTurn = 150 * time.Millisecond
 )
 
 func (c *courier) slot(key string) *slot {
@@ -32,7 +35,7 @@ func (c *courier) working() bool {
 	return slices.ContainsFunc(c.note.Slots, func(s *slot) bool { return !s.Dead && s.version.working() })
 }
 
-// beginTurn gives a turn's progress message the chance to go first.
+// beginTurn makes a place for a turn's progress message.
 func (c *courier) beginTurn(ctx context.Context, e entry) {
 	for _, s := range c.note.Slots {
 		// An earlier turn's summary that never got out would only mislead now.
@@ -42,6 +45,19 @@ func (c *courier) beginTurn(ctx context.Context, e entry) {
 	}
 	s := &slot{Key: e.key(), Seq: e.seq, version: e}
 	c.note.Slots = append(c.note.Slots, s)
+	c.quietUntil = earliest(e.Progress.Started, time.Now()).Add(quickTurn)
+	if c.unshown = s; !e.working() && !e.final() || time.Now().After(c.quietUntil) {
+		c.showProgress(ctx)
+	}
+}
+
+// showProgress gives a turn's progress message the chance to go first.
+func (c *courier) showProgress(ctx context.Context) {
+	s := c.unshown
+	if s == nil {
+		return
+	}
+	c.unshown, c.quietUntil = nil, time.Time{}
 	c.refresh(ctx, s)
 	for timeout := time.After(firstWait); s.busy; {
 		select {
@@ -60,6 +76,10 @@ func (c *courier) refreshAll(ctx context.Context) (due time.Time) {
 		return s.version.final() && !s.busy && c.note.Cursor >= s.Seq && (s.Dead || s.Shown == s.Seq)
 	})
 	for _, s := range c.note.Slots {
+		if s == c.unshown && s.version.working() && time.Now().Before(c.quietUntil) {
+			due = earliest(due, c.quietUntil)
+			continue
+		}
 		// Progress that missed its chance must not land among an answer's parts.
 		if s.Ref != "" || len(c.queue) == 0 {
 			due = earliest(due, c.refresh(ctx, s))

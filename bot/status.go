@@ -42,6 +42,8 @@ func (c *courier) showStatus(ctx context.Context) (due time.Time) {
 	s := c.note.Status
 	if s == nil && phase != wire.Working {
 		return time.Time{}
+	} else if s == nil && time.Now().Before(c.quietUntil) {
+		return c.quietUntil
 	} else if s == nil {
 		s, priority = &status{Thread: thread, attempt: attempt{notBefore: c.statusAfter}}, Spare
 	}

@@ -50,8 +50,9 @@ type Bus struct {
 	blobs    jetstream.ObjectStore
 	buckets  sync.Map // by name, each jetstream.ObjectStore that opened has given
 	replicas int
-	remake   sync.Map // by name, a func(context.Context) error that creates a bucket or consumer
-	shutdown func()   // stops what was started with the connection
+	shortcut *shortcut // nil in a fleet
+	remake   sync.Map  // by name, a func(context.Context) error that creates a bucket or consumer
+	shutdown func()    // stops what was started with the connection
 }
 
 func newBus(ctx context.Context, conn *nats.Conn, replicas int, shutdown func()) (*Bus, error) {
@@ -96,7 +97,7 @@ func (b *Bus) Backlog(ctx context.Context) (uint64, error) {
 	return info.State.Msgs, nil
 }
 
-// Submit returns once JetStream has the request. Submitting it again is harmless.
+// Submit returns once the request is on disk. Submitting it again is harmless.
 func (b *Bus) Submit(ctx context.Context, req wire.Request) error {
 	if req.ID == "" || req.From.ID == "" || req.Thread.Channel == "" {
 		return errors.New("a request needs an id, a sender and a channel")
@@ -112,9 +113,15 @@ func (b *Bus) Submit(ctx context.Context, req wire.Request) error {
 		// Buffered for later, it could run after its sender was told to retry.
 		return errUnreachable
 	}
-	subject := requestSubject(storage.ShardOf(req.Thread.Session()) % partitions)
-	_, err = b.js.Publish(ctx, subject, data)
-	return err
+	partition := storage.ShardOf(req.Thread.Session()) % partitions
+	publish := func() error {
+		_, err := b.js.Publish(ctx, requestSubject(partition), data)
+		return err
+	}
+	if b.shortcut != nil {
+		return b.shortcut.submit(ctx, partition, data, publish)
+	}
+	return publish()
 }
 
 func requestSubject(partition int) string { return "wilco.requests." + strconv.Itoa(partition) }

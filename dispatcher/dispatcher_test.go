@@ -32,6 +32,12 @@ type taken struct {
 }
 
 func start(t *testing.T, people gate.People) *rig {
+	r := prepare(t, people)
+	r.background(r.Run)
+	return r
+}
+
+func prepare(t *testing.T, people gate.People) *rig {
 	store, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "wilco.db"))
 	if err != nil {
 		t.Fatal(err)
@@ -42,11 +48,9 @@ func start(t *testing.T, people gate.People) *rig {
 		t.Fatal(err)
 	}
 	t.Cleanup(bus.Close)
-	r := &rig{t: t, taken: make(chan taken, 1000), Dispatcher: &dispatcher.Dispatcher{
+	return &rig{t: t, taken: make(chan taken, 1000), Dispatcher: &dispatcher.Dispatcher{
 		Bus: bus, Store: store, Trail: audit.New(store, nil), Directory: &dispatcher.Directory{Configured: people, Records: store}, Log: slog.New(slog.DiscardHandler),
 	}}
-	r.background(r.Run)
-	return r
 }
 
 func (r *rig) background(run func(context.Context) error) {
@@ -211,5 +215,30 @@ func TestAHugeRequestIsRefused(t *testing.T) {
 	req.Text = strings.Repeat("x", dispatcher.MaxRequestBytes)
 	if err := start(t, team).Bus.Submit(t.Context(), req); !errors.Is(err, dispatcher.ErrTooLarge) {
 		t.Fatalf("got %v", err)
+	}
+}
+
+func TestTheShortcutOvertakesNothing(t *testing.T) {
+	r := prepare(t, team)
+	r.Shortcut()
+	r.serve(r.drainInbox)
+	r.submit(from("slack:U1", "at once"))
+	if got := r.next(); got.Request.ID != "at once" {
+		t.Fatalf("with no dispatcher running, got %+v", got)
+	}
+	const count = 60
+	for i := range count {
+		req := from("slack:U1", fmt.Sprint(i))
+		if i%7 == 0 {
+			req.Command = &wire.Command{Name: wire.Mode, Args: "plan"}
+		}
+		if r.submit(req); i == 10 {
+			r.background(r.Run)
+		}
+	}
+	for i := range count {
+		if got := r.next(); got.Request.ID != fmt.Sprint(i) {
+			t.Fatalf("request %d: got %+v", i, got.Request)
+		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/wilco/wilco/gate"
 )
@@ -55,7 +56,7 @@ const (
 	Repository Source = "repository"
 )
 
-var agentName = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM._-]{0,63}$`)
+var agentName = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM._-]*$`)
 
 // ParseAgent reads a definition, and says what it had to leave out. A limit
 // that has no safe reading is an error, since going on would lift it.
@@ -72,7 +73,7 @@ func parseAgent(d Document, name string, origin Origin) (a *Agent, notes []strin
 	switch {
 	case name == "":
 		return nil, nil, errors.New("it has no name; add a line such as name: reviewer")
-	case !agentName.MatchString(a.Name):
+	case !agentName.MatchString(a.Name) || utf8.RuneCountInString(a.Name) > 64: // a count in the pattern takes megabytes to compile
 		return nil, nil, fmt.Errorf("%.70q cannot be a name; use up to 64 letters, digits, dots and dashes, starting with a letter or digit", name)
 	case a.Description == "":
 		notes = append(notes, "it has no description, so the model cannot tell when to use it")

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/wilco/wilco/dispatcher/wire"
 )
@@ -17,7 +18,7 @@ import (
 // maxPlugins keeps the record small, as every step reads it.
 const maxPlugins = 100
 
-var pluginName = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM._-]{0,63}$`)
+var pluginName = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM._-]*$`)
 
 // Registry is the installed plugins: a Library itself, or a Remote one.
 type Registry interface {
@@ -112,7 +113,7 @@ func notInstalled(name string) error {
 }
 
 func checkName(name string) error {
-	if !pluginName.MatchString(name) {
+	if !pluginName.MatchString(name) || utf8.RuneCountInString(name) > 64 {
 		return fmt.Errorf("%.70q cannot be a plugin's name; give it one of up to 64 letters, digits, dots, hyphens or underscores", name)
 	}
 	return nil

@@ -107,19 +107,22 @@ func (r Receipt) Wait(ctx context.Context) error {
 
 // Charge adds a line to its person's account and its channel's. It returns at
 // once, and keeps trying while the store is away.
-func (l *Ledger) Charge(line Line) Receipt {
+func (l *Ledger) Charge(line Line) Receipt { return l.ChargeAfter(0, line) }
+
+// ChargeAfter is Charge, but lets more urgent writes go first.
+func (l *Ledger) ChargeAfter(delay time.Duration, line Line) Receipt {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	own := l.open(sheetKey(Person, line.Person, line.Day))
+	own := l.open(sheetKey(Person, line.Person, line.Day), delay)
 	own.payer, own.Name = line.Person, line.Name
 	own.add(Line{Key: Key{Day: line.Day, Channel: line.Channel, Model: line.Model}, Totals: line.Totals})
-	shared := l.open(sheetKey(Channel, line.Channel, line.Day))
+	shared := l.open(sheetKey(Channel, line.Channel, line.Day), delay)
 	shared.add(Line{Key: Key{Day: line.Day}, Totals: line.Totals})
 	return Receipt{own.done, shared.done}
 }
 
 // open gives a batch that can still be added to. The caller holds the lock.
-func (l *Ledger) open(key string) *batch {
+func (l *Ledger) open(key string, delay time.Duration) *batch {
 	before := l.latest[key]
 	if before != nil && !before.sealed {
 		return before
@@ -129,7 +132,7 @@ func (l *Ledger) open(key string) *batch {
 	l.latest[key] = b
 	go func() {
 		defer close(b.done)
-		if before != nil {
+		if time.Sleep(delay); before != nil {
 			<-before.done
 		}
 		l.mu.Lock()

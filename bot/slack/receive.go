@@ -42,6 +42,7 @@ type receiver struct {
 	deps   bot.Deps
 	log    *slog.Logger
 	lines  bot.Lines
+	twins  twins
 
 	life     context.Context // outlasts whatever carried a payload
 	abort    context.CancelFunc
@@ -79,8 +80,14 @@ func (r *receiver) begin(in *incoming, attempt int, answer func(reply)) bool {
 		return false
 	}
 	turn, done := r.lines.Join(in.Thread.Session())
+	twin, settle := r.twins.meet(in)
 	r.handling.Go(func() {
-		result, advice := r.handle(in, attempt, turn)
+		var result reply
+		var advice bot.View
+		if twin == nil || !twin.wasTaken() {
+			result, advice = r.handle(in, attempt, turn)
+		}
+		settle(!result.retry && len(advice.Blocks) == 0)
 		r.handling.Go(func() { <-turn; done() })
 		messages := bot.Layout(advice, format)
 		if in.source == fromSlash && len(messages) > 0 {

@@ -33,6 +33,7 @@ type Config struct {
 	PublicURL string // where people reach the web server; empty if the file does not say
 	Browser   browser.Options
 	MaxTurns  int
+	PaceChat  bool
 	Retention retention.Policy
 	Budgets   usage.Budgets
 	Judge     *model.Ref // nil for none
@@ -79,7 +80,7 @@ func parse(path string, text []byte) (c *Config, err error) {
 	if c.file, c.src, err = decode(filepath.Base(path), text); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{c.readPeople, c.readSandbox, c.readPublicURL, c.readBrowser, c.checkSecrets, c.readJudge, c.readGitHub, c.readMaxTurns, c.readRetention, c.readBudgets, c.readScopes, c.readWebhooks} {
+	for _, step := range []func() error{c.readPeople, c.readSandbox, c.readPublicURL, c.readBrowser, c.checkSecrets, c.readJudge, c.readGitHub, c.readLoad, c.readRetention, c.readBudgets, c.readScopes, c.readWebhooks} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -171,7 +172,8 @@ func (c *Config) Policy() (string, error) {
 	return strings.TrimSpace(string(text)), err
 }
 
-func (c *Config) readMaxTurns() error {
+func (c *Config) readLoad() error {
+	c.PaceChat = c.file.PaceChat == nil || *c.file.PaceChat
 	if c.MaxTurns = defaultMaxTurns; c.file.MaxTurns != nil {
 		c.MaxTurns = *c.file.MaxTurns
 	}

@@ -16,6 +16,7 @@ type file struct {
 	PublicURL string                     `yaml:"public_url"`
 	Browser   browserSection             `yaml:"browser"`
 	MaxTurns  *int                       `yaml:"max_turns"`
+	PaceChat  *bool                      `yaml:"pace_chat"`
 	Retention retentionSection           `yaml:"retention"`
 	Budgets   budgetsSection             `yaml:"budgets"`
 	Secrets   map[string]secretSection   `yaml:"secrets"`

@@ -81,6 +81,7 @@ func keyNotes() map[string]keyNote {
 		"workspace":           "A git URL or a folder, copied for each thread. The default is an empty folder.",
 		"max_steps":           "Model replies in one turn.",
 		"max_turns":           "Turns that one worker runs at once.",
+		"pace_chat":           "False leaves it to Slack and Discord to say when there are too many calls.",
 		"approval_timeout":    "How long a card or question stays open, such as 30m.",
 		"permissions":         "Rules such as Bash(go test *) or Read(.env).",
 		"permissions.allow":   "Calls that run without asking.",

@@ -66,6 +66,11 @@ func serve(ctx context.Context, role string) (err error) {
 	if s.config, err = config.Load(s.env); err != nil {
 		return err
 	}
+	stopProfile, err := startProfile(config.Getenv("WILCO_PROFILE"), role)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, stopProfile()) }()
 	s.redact = s.config.Redactor()
 	if s.log, err = newLog(s.redact); err != nil {
 		return err

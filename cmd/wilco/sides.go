@@ -20,7 +20,10 @@ func (s *server) directory() *dispatcher.Directory {
 }
 
 func (s *server) addBot(ctx context.Context) error {
-	deps := bot.Deps{Bus: s.bus, Store: s.store, Log: s.log, Allowed: s.directory().Allows}
+	deps := bot.Deps{Bus: s.bus, Store: s.store, Log: s.log, Allowed: s.directory().Allows, Unpaced: !s.config.PaceChat}
+	if config.Getenv("REDIS_URL") == "" {
+		deps.Calls = new(bot.Tally)
+	}
 	s.sees = map[wire.Platform]bot.Sees{}
 	chat, err := web.New(ctx, web.Config{
 		TokenFile: tokenFile(s.env), Listen: s.listener.Addr().String(),

@@ -59,6 +59,9 @@ func (s *server) addWorker(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if config.Getenv("NATS_URL")+config.Getenv("REDIS_URL") == "" {
+		admission.Shortcut()
+	}
 	disk, err := diskID(s.env.DataDir)
 	if err != nil {
 		return err

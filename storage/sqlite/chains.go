@@ -65,7 +65,7 @@ func (s *Store) openReadOnly(path string, options url.Values) error {
 // Head implements storage.Chains.
 func (s *Store) Head(ctx context.Context, shard int) (storage.Head, error) {
 	var head storage.Head
-	err := s.read(ctx, func(c *conn) {
+	err := s.glance(ctx, func(c *conn) {
 		c.each(func(r row) {
 			head = storage.Head{Length: r.int(0), Mark: r.text(1)}
 		}, "SELECT length, mark FROM audit_heads WHERE shard = ?", int64(shard))

@@ -37,14 +37,14 @@ func (s *Store) Enqueue(ctx context.Context, session, key string, data []byte) (
 // Exists implements storage.Sessions.
 func (s *Store) Exists(ctx context.Context, session string) (bool, error) {
 	var st state
-	err := s.read(ctx, func(c *conn) { st = load(c, workOf(session)) })
+	err := s.glance(ctx, func(c *conn) { st = load(c, workOf(session)) })
 	return result(st.head > 0, err)
 }
 
 // Inbox implements storage.Sessions.
 func (s *Store) Inbox(ctx context.Context, session string, after int64) ([]storage.Item, error) {
 	var items []storage.Item
-	err := s.read(ctx, func(c *conn) { items = inbox(c, session, after) })
+	err := s.glance(ctx, func(c *conn) { items = inbox(c, session, after) })
 	return result(items, err)
 }
 
@@ -57,12 +57,15 @@ func inbox(c *conn, session string, after int64) (items []storage.Item) {
 
 // Read implements storage.Sessions.
 func (s *Store) Read(ctx context.Context, session string, after int64, postsOnly bool) ([]storage.Entry, error) {
-	query := selectLog
+	query, read := selectLog, s.read
 	if postsOnly {
 		query = selectPosts
 	}
+	if after > 0 { // a tail, which is usually short
+		read = s.glance
+	}
 	var page []storage.Entry
-	err := s.read(ctx, func(c *conn) { page = entries(c, query, session, after, storage.Page) })
+	err := read(ctx, func(c *conn) { page = entries(c, query, session, after, storage.Page) })
 	return result(page, err)
 }
 

@@ -33,17 +33,25 @@ func removeExpired(c *conn) {
 
 // Get implements storage.Records.
 func (s *Store) Get(ctx context.Context, key string) (storage.Record, error) {
-	var record storage.Record
-	err := s.read(ctx, func(c *conn) {
+	record, found, writes := s.recent.get(key)
+	if found && !s.closed.Load() {
+		return result(record, ctx.Err())
+	}
+	var stored remembered
+	err := s.glance(ctx, func(c *conn) {
 		c.each(func(r row) {
-			record = storage.Record{Version: r.int(0), Data: r.blob(1)}
-		}, "SELECT number, data"+whereCurrent, kindRecord, key, fromNow(0))
+			stored = remembered{storage.Record{Version: r.int(0), Data: r.blob(1)}, r.int(2)}
+		}, "SELECT number, data, expires"+whereCurrent, kindRecord, key, fromNow(0))
 	})
-	return result(record, err)
+	if err == nil && cap(s.writer) > 0 { // a store that is only read has a writer elsewhere
+		s.recent.keep(key, stored, writes)
+	}
+	return result(stored.Record, err)
 }
 
 // Swap implements storage.Records.
 func (s *Store) Swap(ctx context.Context, key string, version int64, data []byte, ttl time.Duration) error {
+	defer s.recent.forget(key)()
 	return s.writeDurably(ctx, func(c *conn) error {
 		if c.number("SELECT number"+whereCurrent, kindRecord, key, fromNow(0)) != version {
 			return storage.ErrConflict

@@ -68,6 +68,13 @@ func (s *Store) Export(ctx context.Context, emit func(storage.Row) error) error 
 
 // Import implements storage.Portable.
 func (s *Store) Import(ctx context.Context, rows []storage.Row) error {
+	var keys []string
+	for _, r := range rows {
+		if r.Record != nil {
+			keys = append(keys, r.Record.Key)
+		}
+	}
+	defer s.recent.forget(keys...)()
 	return s.write(ctx, func(c *conn) error {
 		for _, r := range rows {
 			insert(c, r)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	engine "modernc.org/sqlite"
@@ -33,7 +34,9 @@ type Store struct {
 	conns   []*conn
 	wal     wal
 	lock    *os.File
+	recent  recent
 
+	closed   atomic.Bool
 	closing  sync.Once
 	closeErr error
 }
@@ -150,6 +153,7 @@ func lock(path string) (*os.File, error) {
 // Close waits for the operations that have started. Later ones fail.
 func (s *Store) Close() error {
 	s.closing.Do(func() {
+		s.closed.Store(true)
 		for _, pool := range []chan *conn{s.writer, s.readers} {
 			for range cap(pool) {
 				<-pool
@@ -197,6 +201,25 @@ func (s *Store) read(ctx context.Context, query func(*conn)) error {
 		query(c)
 		return c.finish()
 	})
+}
+
+// glance is read for a few rows. It takes the writer if that is free, since
+// every write empties the others' caches.
+func (s *Store) glance(ctx context.Context, query func(*conn)) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case c, open := <-s.writer:
+		if !open {
+			return errClosed
+		}
+		defer func() { s.writer <- c }()
+		query(c)
+		return c.finish()
+	default:
+		return s.read(ctx, query)
+	}
 }
 
 // write runs an operation in a transaction of its own, so that its failure

@@ -6,7 +6,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -190,4 +193,28 @@ func TestReadOnlyLeavesTheServerAlone(t *testing.T) {
 	st.OK(t, s.Close())
 	openAt(t, path) // a server can start beside a reader
 	st.OK(t, reader.Close())
+}
+
+func TestARememberedRecordIsNeverOlderThanAFinishedWrite(t *testing.T) {
+	s := openNew(t)
+	var written atomic.Int64
+	var readers sync.WaitGroup
+	const last = 200
+	for range 3 {
+		readers.Go(func() {
+			for least := int64(0); least < last && !t.Failed(); runtime.Gosched() {
+				least = written.Load()
+				if record, err := s.Get(t.Context(), "key"); err != nil || record.Version < least {
+					t.Errorf("read version %d, %v, after %d was written", record.Version, err, least)
+				}
+			}
+		})
+	}
+	for version := range int64(last) {
+		if err := s.Swap(t.Context(), "key", version, []byte("data"), 0); err != nil {
+			t.Error(err)
+		}
+		written.Store(version + 1)
+	}
+	readers.Wait()
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -88,7 +89,10 @@ func TestAnOlderBackupRepeatsNothingUnasked(t *testing.T) {
 	w.Press(approver, card, "Approve")
 	queued := w.Mention(user, "/run echo ran >> runs.txt")
 	path := w.backUp()
-	w.mustExit(0, "waiting requests: 3", "restore", "--check", path) // Slack sends a mention twice
+	// Slack sends a mention twice, and the bot passes on both unless they overlap.
+	if checked := w.wilco.Run([]string{"restore", "--check", path}, ""); checked.ExitCode != 0 || !regexp.MustCompile(`waiting requests: [23],`).MatchString(checked.Stdout) {
+		t.Fatalf("want the press and the mention in the backup, got %+v", checked)
+	}
 
 	close(hold)
 	w.options.Args = nil

@@ -287,3 +287,6 @@ func (w *Wilco) WorkspaceFile(name string) (text string, found bool) {
 	}
 	return string(data), true
 }
+
+// PID is the server's process id.
+func (w *Wilco) PID() int { return w.server.cmd.Process.Pid }

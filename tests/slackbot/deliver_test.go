@@ -189,3 +189,17 @@ func TestAnUnclearUploadIsNotRepeated(t *testing.T) {
 		t.Error(r.Transcript())
 	}
 }
+
+func TestProgressGoesFirstUnlessTheAnswerIsQuick(t *testing.T) {
+	t.Parallel()
+	r := start(t, fakeslack.Options{})
+	slow, carded := r.thread(), r.thread()
+	r.post(slow, r.progress(wire.Working, time.Second), answer("late"))
+	r.post(carded, r.progress(wire.Working, 0), r.card("ls", wire.Pending))
+	for thread, last := range map[chat.Thread]chat.Match{slow: chat.Text("late"), carded: chat.Button("Approve")} {
+		r.chat.Wait(thread, last)
+		if said := r.said(thread); len(said) != 2 || !strings.Contains(said[0], "Working") {
+			t.Errorf("the progress message is not first in %q", said)
+		}
+	}
+}
