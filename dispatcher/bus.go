@@ -156,6 +156,9 @@ func liveSubject(session string) string {
 // wake tells a job's holder, or else any runner of its lane. A lost wake-up
 // costs only time, because the sweeper repeats it.
 func (b *Bus) wake(w storage.Wakeup) {
+	if b.shortcut != nil && b.shortcut.wake(w) {
+		return
+	}
 	subject := laneSubject(w.Lane)
 	if w.Holder != "" {
 		subject = holderSubject(w.Holder)

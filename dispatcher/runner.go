@@ -60,6 +60,9 @@ func (r *Runner) Run(ctx context.Context) error {
 	r.holder, r.draining, r.work, r.active = uuid.NewString(), ctx.Done(), work, map[string]chan struct{}{}
 	r.mu.Unlock()
 
+	if s := r.Bus.shortcut; s != nil {
+		s.runners.Store(r.Lane, r)
+	}
 	onWake := func(msg *nats.Msg) {
 		if r.Start(string(msg.Data)); msg.Reply != "" && !r.stopping() {
 			_ = msg.Respond(nil) // for the sweeper, which otherwise tries another runner

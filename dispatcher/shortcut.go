@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/storage"
 )
 
 // A shortcut admits messages and presses at once, where one process has the
@@ -16,6 +17,7 @@ import (
 // the stream, so a hop through that would cost four flushes and add no safety.
 type shortcut struct {
 	dispatcher *Dispatcher
+	runners    sync.Map // the *Runner of each lane
 	lanes      [partitions]struct {
 		sync.Mutex
 		clear bool // the stream holds nothing that a request could overtake
@@ -41,6 +43,15 @@ func (s *shortcut) submit(ctx context.Context, partition int, data []byte, publi
 	}
 	lane.clear = false
 	return publish()
+}
+
+// wake reports whether the job's runner is here, and has been told.
+func (s *shortcut) wake(w storage.Wakeup) bool {
+	runner, ok := s.runners.Load(w.Lane)
+	if ok = ok && (w.Holder == "" || w.Holder == runner.(*Runner).holder); ok {
+		runner.(*Runner).Start(w.Session)
+	}
+	return ok
 }
 
 // drained reports whether all that was published to a partition has been admitted.

@@ -36,7 +36,7 @@ func Inspect(path string) (*Store, error) {
 }
 
 func openReader(path string, options url.Values) (*Store, error) {
-	s := &Store{writer: make(chan *conn), readers: make(chan *conn, 1)}
+	s := &Store{writer: make(chan *conn), readers: make(chan *conn, 1), closed: make(chan struct{})}
 	if err := s.openReadOnly(path, options); err != nil {
 		_ = s.closeFiles()
 		return nil, fmt.Errorf("cannot read the store %s: %w%s", path, err, remedy(err))

@@ -34,8 +34,13 @@ func removeExpired(c *conn) {
 // Get implements storage.Records.
 func (s *Store) Get(ctx context.Context, key string) (storage.Record, error) {
 	record, found, writes := s.recent.get(key)
-	if found && !s.closed.Load() {
-		return result(record, ctx.Err())
+	select {
+	case <-s.closed:
+		return storage.Record{}, errClosed
+	default:
+		if found {
+			return result(record, ctx.Err())
+		}
 	}
 	var stored remembered
 	err := s.glance(ctx, func(c *conn) {

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"syscall"
 
 	engine "modernc.org/sqlite"
@@ -36,7 +35,10 @@ type Store struct {
 	lock    *os.File
 	recent  recent
 
-	closed   atomic.Bool
+	changes chan *change
+	writing sync.WaitGroup
+
+	closed   chan struct{}
 	closing  sync.Once
 	closeErr error
 }
@@ -49,11 +51,12 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	s := &Store{writer: make(chan *conn, 1), readers: make(chan *conn, readers)}
+	s := &Store{writer: make(chan *conn, 1), readers: make(chan *conn, readers), changes: make(chan *change), closed: make(chan struct{})}
 	if err := s.open(path); err != nil {
 		_ = s.closeFiles()
 		return nil, fmt.Errorf("cannot open the store %s: %w%s", path, err, remedy(err))
 	}
+	s.writing.Go(s.keepWriting)
 	return s, nil
 }
 
@@ -81,7 +84,7 @@ func (s *Store) open(path string) error {
 	if err := os.Chmod(path, 0o600); err != nil {
 		return err
 	}
-	writer, err := dial(path, "synchronous(NORMAL)", "checkpoint_fullfsync(1)", "journal_size_limit(8388608)")
+	writer, err := dial(path, "synchronous(NORMAL)", "checkpoint_fullfsync(1)", "journal_size_limit(8388608)", "temp_store(MEMORY)")
 	if err != nil {
 		return err
 	}
@@ -153,7 +156,8 @@ func lock(path string) (*os.File, error) {
 // Close waits for the operations that have started. Later ones fail.
 func (s *Store) Close() error {
 	s.closing.Do(func() {
-		s.closed.Store(true)
+		close(s.closed)
+		s.writing.Wait()
 		for _, pool := range []chan *conn{s.writer, s.readers} {
 			for range cap(pool) {
 				<-pool
@@ -220,24 +224,4 @@ func (s *Store) glance(ctx context.Context, query func(*conn)) error {
 	default:
 		return s.read(ctx, query)
 	}
-}
-
-// write runs an operation in a transaction of its own, so that its failure
-// touches no other. The result survives the process, but not the machine.
-func (s *Store) write(ctx context.Context, operation func(*conn) error) error {
-	return borrow(ctx, s.writer, func(c *conn) error { return c.transact(operation) })
-}
-
-// writeDurably is write, and then waits for the disk.
-func (s *Store) writeDurably(ctx context.Context, operation func(*conn) error) error {
-	var commit int64
-	err := borrow(ctx, s.writer, func(c *conn) error {
-		err := c.transact(operation)
-		commit = s.wal.commits.Add(1)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return s.wal.flush(commit)
 }

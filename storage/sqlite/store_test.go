@@ -3,10 +3,12 @@ package sqlite
 import (
 	"bufio"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -217,4 +219,41 @@ func TestARememberedRecordIsNeverOlderThanAFinishedWrite(t *testing.T) {
 		written.Store(version + 1)
 	}
 	readers.Wait()
+}
+
+func TestChangesThatShareATransactionStandOrFallAlone(t *testing.T) {
+	s := openAt(t, tempPath(t))
+	putThen := func(key string, then func(*conn) error) *change {
+		return &change{operation: func(c *conn) error {
+			put(c, kindRecord, key, 1, nil, 0)
+			return then(c)
+		}}
+	}
+	succeed := func(*conn) error { return nil }
+	groups := []map[string]*change{
+		{"a": putThen("a", succeed), "refused": putThen("refused", func(*conn) error { return storage.ErrConflict }),
+			"panics": putThen("panics", func(*conn) error { panic("at this") }), "b": putThen("b", succeed)},
+		{"c": putThen("c", succeed), "d": putThen("d", func(c *conn) error { c.exec("no statement"); return nil }), "e": putThen("e", succeed)},
+	}
+	var stored []string
+	for _, group := range groups {
+		keys := slices.Sorted(maps.Keys(group))
+		var changes []*change
+		for _, key := range keys {
+			changes = append(changes, group[key])
+		}
+		writer := <-s.writer
+		writer.transactAll(changes)
+		s.writer <- writer
+		for _, key := range keys {
+			if record := st.Must(s.Get(t.Context(), key))(t); (record.Version == 1) != (group[key].err == nil) {
+				t.Errorf("%s is at version %d, and was told %v", key, record.Version, group[key].err)
+			} else if record.Version == 1 {
+				stored = append(stored, key)
+			}
+		}
+	}
+	if !slices.Equal(stored, []string{"a", "b", "e"}) {
+		t.Errorf("stored %q", stored)
+	}
 }
