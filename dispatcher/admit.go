@@ -142,11 +142,19 @@ func (d *Dispatcher) enqueue(ctx context.Context, session, key string, input Inp
 	return Enqueue(ctx, d.Store, d.Bus, session, key, input)
 }
 
+// An eagerStore can have a session start on an item while that is being flushed.
+type eagerStore interface {
+	EnqueueAndWake(ctx context.Context, session, key string, data []byte, wake func(storage.Wakeup)) error
+}
+
 // Enqueue adds to a session's inbox, unless it has had the key, and wakes it.
 func Enqueue(ctx context.Context, store storage.Sessions, bus *Bus, session, key string, input Input) error {
 	data, err := json.Marshal(input)
 	if err != nil {
 		return err
+	}
+	if eager, ok := store.(eagerStore); ok {
+		return eager.EnqueueAndWake(ctx, session, key, data, bus.wake)
 	}
 	wakeup, err := store.Enqueue(ctx, session, key, data)
 	if err != nil {

@@ -20,7 +20,15 @@ const (
 // Enqueue implements storage.Sessions.
 func (s *Store) Enqueue(ctx context.Context, session, key string, data []byte) (storage.Wakeup, error) {
 	var wakeup storage.Wakeup
-	err := s.writeDurably(ctx, func(c *conn) error {
+	err := s.EnqueueAndWake(ctx, session, key, data, func(w storage.Wakeup) { wakeup = w })
+	return result(wakeup, err)
+}
+
+// EnqueueAndWake is Enqueue, but has the session woken while the disk is waited
+// for. Whatever the session then makes durable takes the item to disk with it.
+func (s *Store) EnqueueAndWake(ctx context.Context, session, key string, data []byte, tell func(storage.Wakeup)) error {
+	var wakeup storage.Wakeup
+	add := &change{durable: true, operation: func(c *conn) error {
 		job := workOf(session)
 		st := load(c, job)
 		if c.exec("INSERT OR IGNORE INTO inbox_keys VALUES (?, ?)", session, key) {
@@ -30,8 +38,12 @@ func (s *Store) Enqueue(ctx context.Context, session, key string, data []byte) (
 		}
 		wakeup = st.wakeup(job)
 		return nil
-	})
-	return result(wakeup, err)
+	}}
+	if err := s.submit(ctx, add); err != nil {
+		return err
+	}
+	tell(wakeup)
+	return s.wal.flush(add.commit)
 }
 
 // Exists implements storage.Sessions.
