@@ -106,9 +106,10 @@ func (r *run) whisper(req wire.Request, text string) {
 }
 
 // answer replies where the request was made: in the thread, or else privately.
+// What a press in the console did is for the thread to know, as with one in chat.
 func (r *run) answer(req wire.Request, text string) {
 	post := wire.Post{Thread: req.Thread}
-	if req.Thread.ID == "" || req.ReplyTo == wire.ViaConsole {
+	if req.Thread.ID == "" || req.ReplyTo == wire.ViaConsole && req.Press == nil {
 		post.Private = wire.Private{Text: text}.Answering(req)
 	} else {
 		post.Notice = &wire.Notice{Request: req.ID, Text: text}

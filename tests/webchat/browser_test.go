@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
@@ -25,9 +26,9 @@ type page struct {
 
 func openPage(t *testing.T, link string) page {
 	t.Helper()
-	path, err := exec.LookPath("chromium")
+	path, err := exec.LookPath("chromium-headless-shell")
 	if err != nil {
-		t.Skip("chromium is not on PATH; `make test` installs it")
+		t.Skip("chromium-headless-shell is not on PATH; `make test` installs it")
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WindowSize(1180, 900),
@@ -110,6 +111,25 @@ func (p page) say(text string) {
 	if _, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, enter); err != nil {
 		p.t.Fatal(err)
 	}
+}
+
+// downloads presses the last file's button, and waits for that file to be saved.
+func (p page) downloads(want string) {
+	p.t.Helper()
+	dir := p.t.TempDir()
+	allow := browser.SetDownloadBehaviorParams{Behavior: browser.SetDownloadBehaviorBehaviorAllow, DownloadPath: dir}
+	if _, err := chromedp.CallBrowser(p.ctx, browser.SetDownloadBehavior, allow); err != nil {
+		p.t.Fatal(err)
+	}
+	p.press(".download", "")
+	eventually(p.t, "the whole file is downloaded", func() bool {
+		names, _ := filepath.Glob(filepath.Join(dir, "*"))
+		if len(names) != 1 {
+			return false
+		}
+		data, _ := os.ReadFile(names[0])
+		return string(data) == want
+	})
 }
 
 func (p page) theme(name string) {

@@ -127,6 +127,10 @@ func consoleScript(r fakemodel.Request) fakemodel.Reply {
 			{Text: "The payment call timed out after **2 seconds**, with no retry. I have raised that to 10 in `checkout.yaml`, and can restart the service.", Calls: calls("Bash", `{"command":"touch restart.txt","description":"Restart the checkout service"}`).Calls},
 			{Text: "The service is back."},
 		}[step]
+	case strings.Contains(said, "Paint the shed"):
+		return []fakemodel.Reply{question(false), question(true), {Hold: make(chan struct{})}}[step]
+	case strings.Contains(said, "Tidy the attic") && step == 0:
+		return calls("PlanWrite", `{"title":"Attic","summary":"One step.","tasks":["Sweep it"]}`)
 	case strings.Contains(said, markup) && step == 0:
 		reply := calls("Glob", fmt.Sprintf(`{"pattern":%q}`, markup))
 		for i := range 26 { // which push it off the audit log's first page
@@ -339,6 +343,10 @@ func consolePage(t *testing.T, c *chat.Chat, w *harness.Wilco, user *visitor) {
 	p.until("document.documentElement.scrollWidth <= 360 && document.getElementById('scroll').scrollWidth <= 360")
 	p.press(".tree a", "Find the timeout")
 	p.sees(1, ".answer", "Noted.")
+	asking, planned := c.Mention(chat.Bob, "Paint the shed"), c.Mention(chat.Bob, "/plan Tidy the attic")
+	user.reads("threads", "shed", "attic")
+	consoleButtons(p, c, asking, planned)
+	p.do(chromedp.EmulateViewport(360, 740, chromedp.EmulateMobile))
 	p.press("#menu", "")
 	p.press("#sign-out", "")
 	p.sees(1, "#uninvited", "/wilco console")
@@ -353,6 +361,40 @@ func consolePage(t *testing.T, c *chat.Chat, w *harness.Wilco, user *visitor) {
 	p.press(".panel summary", "")
 	p.sees(1, "td", c.ID(chat.Bob))
 	p.shootAll("usage")
+}
+
+// consoleButtons presses what is not a card's, as Dave, in threads that Bob started.
+func consoleButtons(p page, c *chat.Chat, thread, planned chat.Thread) {
+	open := func(thread chat.Thread) {
+		p.until(fmt.Sprintf(`location.hash = "#/thread/slack:%s:%s"`, thread.Channel, thread.Root))
+	}
+	open(thread)
+	p.sees(1, ".question button", "Green")
+	p.shootAll("question")
+	p.until(`window.prompt = () => "Ochre"`)
+	p.press(".question button", "Other")
+	c.Wait(thread, chat.Text("Answered by"), chat.Text("Ochre"))
+	p.press(".question label:last-of-type input", "")
+	p.press(".question button", "Submit")
+	c.Wait(thread, chat.Text("Answered by"), chat.Text(": Blue"))
+	p.sees(1, "#progress", "Thinking")
+	p.press("#progress button", "Stop")
+	c.Wait(thread, chat.Text("stopped this turn"))
+	p.sees(0, "#progress button", "")
+
+	c.MentionIn(chat.Bob, thread, "/run seq 30000")
+	p.downloads(sequence(30000))
+	c.MentionIn(chat.Bob, thread, "/agent")
+	p.press(".question button:first-of-type", "")
+	c.Wait(thread, chat.Public(), chat.Text("set this thread's agent"))
+
+	open(planned)
+	p.sees(1, ".plan button", "Run")
+	p.shootAll("plan")
+	p.press(".plan button", "Run")
+	p.sees(0, ".plan button", "Run")
+	c.Wait(planned, chat.Text("Sweep it"), chat.Not(chat.Button("Run")))
+	p.sees(0, "#error", "")
 }
 
 // shootAll is shoot on a phone and a desktop, in both themes.

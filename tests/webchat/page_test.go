@@ -1,12 +1,9 @@
 package webchat
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -171,20 +168,7 @@ func TestPageStopsDownloadsAndSwitchesThreads(t *testing.T) {
 	p.say("/mode auto")
 	p.sees(1, ".notice", "mode to auto")
 	p.say("/run seq 30000")
-	dir := t.TempDir()
-	allow := browser.SetDownloadBehaviorParams{Behavior: browser.SetDownloadBehaviorBehaviorAllow, DownloadPath: dir}
-	if _, err := chromedp.CallBrowser(p.ctx, browser.SetDownloadBehavior, allow); err != nil {
-		t.Fatal(err)
-	}
-	p.press(".download", "")
-	eventually(t, "the whole output is downloaded", func() bool {
-		names, _ := filepath.Glob(filepath.Join(dir, "*"))
-		if len(names) != 1 {
-			return false
-		}
-		data, _ := os.ReadFile(names[0])
-		return string(data) == sequence(30000)
-	})
+	p.downloads(sequence(30000))
 
 	p.do(chromedp.EmulateViewport(360, 740, chromedp.EmulateMobile, chromedp.EmulateTouch))
 	p.sees(0, "nav a", "")

@@ -78,7 +78,10 @@ function threadRows(decorate) {
 
 export function threads(page) {
   page.name("Threads");
-  return paged(page, page.body, { path: "threads", rowsOf: threadRows(() => []), nothing: empty("No threads yet", "Threads that you can see in chat show here, newest first.") });
+  const shown = page.me.id === "web:operator"
+    ? "The operator sees the web chat's threads. For those in Slack or Discord, type /wilco console there."
+    : "Threads that you can see in chat show here, newest first.";
+  return paged(page, page.body, { path: "threads", rowsOf: threadRows(() => []), nothing: empty("No threads yet", shown) });
 }
 
 export function workflows(page) {

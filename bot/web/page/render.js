@@ -82,7 +82,11 @@ function choices(question, press) {
 
 function question(post, view, press) {
   const { header, text, outcome } = post.question;
-  return [el("h2", "", header || "Question"), el("p", "plain", text), outcome === "pending" && choices(post.question, press), block(view.blocks.at(-1))];
+  const other = view.buttons?.find((b) => b.form);
+  return [
+    el("h2", "", header || "Question"), el("p", "plain", text), outcome === "pending" && choices(post.question, press),
+    block(view.blocks.at(-1)), other && el("div", "buttons", viewButton(other, press)),
+  ];
 }
 
 function progress(turn, view, press) {
