@@ -94,12 +94,13 @@ func (x *Indexer) Note(id string, state *session.State, e session.Event) {
 	if e.Settled != nil && state.Turn != nil && state.Turn.Card != nil {
 		x.later(func() { x.settled = append(x.settled, waitingName(state.Thread, state.Turn.Card)) })
 	}
-	if change, ok := changeOf(state, e); ok && change.Thread.ID != "" && id == change.Thread.Session() {
+	if change, ok := changeOf(id, state, e); ok {
 		x.add(id, change)
 	}
 }
 
-func changeOf(state *session.State, e session.Event) (c entry, ok bool) {
+// changeOf is ok only for the session of a thread, and an event that its listing shows.
+func changeOf(id string, state *session.State, e session.Event) (c entry, ok bool) {
 	c.Thread, c.At = state.Thread, e.At
 	began := func(req wire.Request) {
 		c.Place, c.By = wire.PlaceOf(cmp.Or(state.Thread, req.Thread), req.From), req.From.Name
@@ -128,7 +129,7 @@ func changeOf(state *session.State, e session.Event) (c entry, ok bool) {
 		began(t.First.Request)
 		c.Title = gist(wordsOf(t.First.Request), titleChars)
 	}
-	return c, true
+	return c, c.Thread.ID != "" && id == c.Thread.Session()
 }
 
 func (x *Indexer) add(id string, change entry) {

@@ -2,6 +2,7 @@ package overview
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -94,6 +95,26 @@ func TestAThreadKeepsItsTitleUntilItIsForgotten(t *testing.T) {
 		st.Equal(t, len(st.Must(r.Store.List(t.Context(), index, 0, 9))(t)), 0)
 	}
 	st.Equal(t, st.Must(r.Store.Get(t.Context(), entryKey(old.Session())))(t), storage.Record{})
+}
+
+func TestAThreadThatACrashLeftUnlistedStillOpens(t *testing.T) {
+	t.Parallel()
+	_, r := newIndexer(t)
+	thread := wire.Thread{Platform: wire.Slack, Channel: "D1", ID: "1", Direct: true}
+	heard := session.Heard{Request: wire.Request{Thread: thread, From: wire.Person{ID: reader}, Text: "hello"}}
+	event := st.Must(json.Marshal(session.Event{At: time.Now(), Heard: &heard}))(t)
+	for _, id := range []string{thread.Session(), "desk:" + reader} {
+		lease := st.Must(r.Store.Acquire(t.Context(), st.Work(id), "w", time.Minute))(t).Lease
+		st.Must(r.Store.Commit(t.Context(), lease, storage.Batch{Entries: []storage.Entry{{Data: event}}}))(t)
+	}
+	opens := func(id, person string) string {
+		listing, _, err := r.Thread(t.Context(), id, person, func(p wire.Place) bool { return p.Owner == person })
+		st.OK(t, err)
+		return listing.Title
+	}
+	st.Equal(t, opens(thread.Session(), reader), "hello")
+	st.Equal(t, opens(thread.Session(), "slack:U2"), "")
+	st.Equal(t, opens("desk:"+reader, reader), "")
 }
 
 // BenchmarkThreads spreads threads over 200 channels.

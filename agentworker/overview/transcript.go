@@ -40,6 +40,9 @@ func (r Reader) entries(ctx context.Context, id string, postsOnly bool) iter.Seq
 // session: they see the thread, and it is not someone else's private run.
 func (r Reader) Thread(ctx context.Context, id, person string, sees wire.Sight) (_ wire.Listing, ok bool, _ error) {
 	e, _, err := readEntry(ctx, r.Store, session.Root(id))
+	if err == nil && e.Format == 0 {
+		e, err = r.entryFromLog(ctx, session.Root(id))
+	}
 	if ok = err == nil && e.Format != 0 && sees(e.Place); ok && session.Depth(id) > 0 {
 		parts := strings.SplitN(id, "/", 3) // a task's descendants are as private as it is
 		ok, err = r.mayReadTask(ctx, parts[0]+"/"+parts[1], person)
@@ -48,6 +51,28 @@ func (r Reader) Thread(ctx context.Context, id, person string, sees wire.Sight) 
 		return wire.Listing{}, false, err
 	}
 	return e.Listing, true, nil
+}
+
+// entryFromLog stands in for an entry that is not written yet, or that a crash
+// lost. It gives the zero entry for a session that is no thread's.
+func (r Reader) entryFromLog(ctx context.Context, id string) (e entry, _ error) {
+	page, err := r.Store.Read(ctx, id, 0, false)
+	var state session.State
+	for _, logged := range page {
+		var event session.Event
+		if logged.Post {
+			continue
+		} else if json.Unmarshal(logged.Data, &event) != nil {
+			break
+		}
+		if change, ok := changeOf(id, &state, event); ok {
+			e = merge(e, change)
+		}
+		if state.Apply(event) != nil {
+			break
+		}
+	}
+	return e, err
 }
 
 func (r Reader) mayReadTask(ctx context.Context, id, person string) (bool, error) {

@@ -206,7 +206,7 @@ func consoleOnSlack(t *testing.T, slack *fakeslack.Server, c *chat.Chat) *visito
 	user.reads("audit", "pelican", "heron", "walrus", "otter", `"forget"`)
 	user.reads("audit?text=PELICAN", "pelican", "-heron")
 	user.reads("audit?kind=policy", "-configuration")
-	admin.reads("audit", "configuration", "-pelican", "-heron", "-walrus", "-otter", "remember", `-"forget"`)
+	admin.reads("audit", "configuration", "-pelican", "-heron", "-walrus", "-errand", "-otter", "remember", `-"forget"`)
 	user.expect(http.StatusBadRequest, "console/audit?from=[1]", "")
 
 	session := "slack:" + main.Channel + ":" + main.Root
