@@ -120,19 +120,21 @@ func (r rig) gatedStep(w *wilco, _ int) []float64 { return []float64{r.echoStep(
 
 func (r rig) search(w *wilco, _ int) []float64 {
 	const times = 5
-	calls := []call{w.read("p0/q0/f0.go")}
+	s, began := w.open(), time.Now()
+	r.steps(s) // the workspace is made before the first request
+	figures := []float64{ms(time.Since(began))}
+	var calls []call
 	for i := range times + 1 {
 		calls = append(calls,
 			call{"Write", fmt.Sprintf(`{"file_path":"new%d.go","content":"package p\n"}`, i)},
 			call{"Grep", fmt.Sprintf(`{"pattern":"F%d77\\("}`, i+1)},
 			call{"Glob", fmt.Sprintf(`{"pattern":"**/f%d77.go"}`, i+1)})
 	}
-	steps := r.steps(w.open(), calls...)
-	figures := []float64{steps[0]}
+	steps := r.steps(s, calls...)
 	for part := range 3 {
 		var samples []float64
 		for i := range times {
-			samples = append(samples, steps[4+3*i+part])
+			samples = append(samples, steps[3*(i+1)+part])
 		}
 		figures = append(figures, median(samples))
 	}
