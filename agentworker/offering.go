@@ -1,10 +1,8 @@
 package agentworker
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -12,7 +10,6 @@ import (
 	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/agentworker/workspace"
 	"github.com/wilco/wilco/dispatcher/wire"
-	"github.com/wilco/wilco/storage"
 )
 
 // lookPatience bounds the wait for a repository, as a command keeps the thread's
@@ -83,32 +80,4 @@ func (r *run) learnFrom(ctx context.Context, ws *workspace.Workspace) error {
 		return err
 	}
 	return r.shelf.Offer(ctx, repository, base, r.Redact.String)
-}
-
-// readRecord gives the zero value for a record that is absent.
-func readRecord[T any](ctx context.Context, records storage.Records, key string) (value T, record storage.Record, err error) {
-	if record, err = records.Get(ctx, key); err == nil && record.Version > 0 {
-		err = json.Unmarshal(record.Data, &value)
-	}
-	return value, record, err
-}
-
-// updateRecord calls change again if another writer got there first.
-func updateRecord[T any](ctx context.Context, records storage.Records, key string, change func(*T) error) (T, error) {
-	for {
-		value, old, err := readRecord[T](ctx, records, key)
-		if err == nil {
-			err = change(&value)
-		}
-		if err != nil {
-			return value, err
-		}
-		data, err := json.Marshal(value)
-		if err == nil && !bytes.Equal(data, old.Data) {
-			err = records.Swap(ctx, key, old.Version, data, 0)
-		}
-		if !errors.Is(err, storage.ErrConflict) {
-			return value, err
-		}
-	}
 }

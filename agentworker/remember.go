@@ -11,6 +11,7 @@ import (
 	"github.com/wilco/wilco/agentworker/memory"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
+	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/audit"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
@@ -23,7 +24,7 @@ const memoryUsage = "Type /wilco memory to list the notes here, /wilco memory ad
 type noteChange func(*memory.Book) (memory.Note, error)
 
 func (w *Worker) readBook(ctx context.Context, thread wire.Thread) (memory.Book, error) {
-	book, _, err := readRecord[memory.Book](ctx, w.Store, memory.Key(thread))
+	book, _, err := dispatcher.ReadRecord[memory.Book](ctx, w.Store, memory.Key(thread))
 	return book, err
 }
 
@@ -43,7 +44,7 @@ func (w *Worker) changeBook(ctx context.Context, thread wire.Thread, change note
 	if err := announce(note); err != nil {
 		return note, nil, err
 	}
-	if _, err = updateRecord(ctx, w.Store, memory.Key(thread), apply); problem != nil {
+	if err = dispatcher.UpdateRecord(ctx, w.Store, memory.Key(thread), apply); problem != nil {
 		err = nil
 	}
 	return note, problem, err

@@ -40,11 +40,13 @@ func (c *courier) showStatus(ctx context.Context) (due time.Time) {
 		}
 	}
 	s := c.note.Status
-	if s == nil && phase != wire.Working {
+	switch {
+	case s != nil:
+	case phase != wire.Working:
 		return time.Time{}
-	} else if s == nil && time.Now().Before(c.quietUntil) {
+	case time.Now().Before(c.quietUntil):
 		return c.quietUntil
-	} else if s == nil {
+	default:
 		s, priority = &status{Thread: thread, attempt: attempt{notBefore: c.statusAfter}}, Spare
 	}
 	if s.busy || s.Shown == phase {

@@ -31,7 +31,7 @@ func (d *Dispatcher) admit(ctx context.Context, req wire.Request) error {
 	}
 	session := req.Thread.Session()
 	if req.Press != nil {
-		routed, _, err := readRecord[string](ctx, d.Store, routeKey(req.Press.Target))
+		routed, _, err := ReadRecord[string](ctx, d.Store, routeKey(req.Press.Target))
 		if err != nil {
 			return err
 		}

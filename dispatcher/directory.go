@@ -34,7 +34,7 @@ func (d *Directory) People(ctx context.Context) (gate.People, error) {
 	if !d.Configured.Empty() {
 		return d.Configured, nil
 	}
-	claim, _, err := readRecord[claimRecord](ctx, d.Records, claimKey)
+	claim, _, err := ReadRecord[claimRecord](ctx, d.Records, claimKey)
 	if err != nil || claim.Admin == "" {
 		return gate.People{}, err
 	}
@@ -43,8 +43,21 @@ func (d *Directory) People(ctx context.Context) (gate.People, error) {
 
 // Allows reports whether a person has any rights.
 func (d *Directory) Allows(ctx context.Context, p wire.Person) (bool, error) {
+	rights, err := d.RightsOf(ctx, p)
+	return rights.Any, err
+}
+
+// Rights is a person's role, for a bot, which does not know the gate.
+type Rights struct {
+	Role       string
+	Any, Admin bool
+}
+
+// RightsOf gives a person's rights under the lists in force.
+func (d *Directory) RightsOf(ctx context.Context, p wire.Person) (Rights, error) {
 	people, err := d.People(ctx)
-	return RoleOf(people, p) > gate.Nobody, err
+	role := RoleOf(people, p)
+	return Rights{Role: role.String(), Any: role > gate.Nobody, Admin: role >= gate.Admin}, err
 }
 
 // RoleOf gives a person's role under the given lists.
@@ -71,7 +84,7 @@ func (d *Directory) NewClaimCode(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	for {
-		claim, version, err := readRecord[claimRecord](ctx, d.Records, claimKey)
+		claim, version, err := ReadRecord[claimRecord](ctx, d.Records, claimKey)
 		if err != nil || claim.Admin != "" {
 			return "", err
 		}
@@ -98,7 +111,7 @@ func hashCode(code string) string {
 // claim makes the first admin. Losing a race for the record is an error, so
 // that the request comes again and finds the winner.
 func (d *Dispatcher) claim(ctx context.Context, req wire.Request) error {
-	claim, version, err := readRecord[claimRecord](ctx, d.Store, claimKey)
+	claim, version, err := ReadRecord[claimRecord](ctx, d.Store, claimKey)
 	switch {
 	case err != nil:
 		return err

@@ -44,7 +44,7 @@ func (d *Dispatcher) admitOutsideThread(ctx context.Context, req wire.Request, r
 
 func (d *Dispatcher) stopOwnTurns(ctx context.Context, input Input) error {
 	req := *input.Request
-	_, version, err := readRecord[time.Time](ctx, d.Store, stoppedAt(req))
+	_, version, err := ReadRecord[time.Time](ctx, d.Store, stoppedAt(req))
 	if err == nil {
 		err = writeRecord(ctx, d.Store, stoppedAt(req), version, req.At, 24*time.Hour)
 	}
@@ -72,7 +72,7 @@ func (d *Dispatcher) enterThread(ctx context.Context, req wire.Request) (cancell
 	if err != nil || req.ReplyTo == "" {
 		return false, err
 	}
-	stopped, _, err := readRecord[time.Time](ctx, d.Store, stoppedAt(req))
+	stopped, _, err := ReadRecord[time.Time](ctx, d.Store, stoppedAt(req))
 	return stopped.After(req.At), err
 }
 

@@ -26,7 +26,7 @@ const pauseMemory = 32
 
 // ReadPause gives the switch as the store has it now.
 func ReadPause(ctx context.Context, records storage.Records) (Pause, error) {
-	pause, _, err := readRecord[Pause](ctx, records, pauseKey)
+	pause, _, err := ReadRecord[Pause](ctx, records, pauseKey)
 	return pause, err
 }
 
@@ -34,7 +34,7 @@ func (d *Dispatcher) setPause(ctx context.Context, req wire.Request, role gate.R
 	if role < gate.Admin {
 		return d.refuse(ctx, req, "Only an admin may pause or resume Wilco. To end the work in one thread, use stop.")
 	}
-	pause, version, err := readRecord[Pause](ctx, d.Store, pauseKey)
+	pause, version, err := ReadRecord[Pause](ctx, d.Store, pauseKey)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package dispatcher
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,13 +11,34 @@ import (
 	"github.com/wilco/wilco/storage"
 )
 
-// readRecord gives the zero value, at version 0, for a record that is absent.
-func readRecord[T any](ctx context.Context, records storage.Records, key string) (value T, version int64, err error) {
+// ReadRecord gives the zero value, at version 0, for a record that is absent.
+func ReadRecord[T any](ctx context.Context, records storage.Records, key string) (value T, version int64, err error) {
 	record, err := records.Get(ctx, key)
 	if err == nil && record.Version > 0 {
 		err = json.Unmarshal(record.Data, &value)
 	}
 	return value, record.Version, err
+}
+
+// UpdateRecord calls change again if another writer got there first, and writes nothing if it changed nothing.
+func UpdateRecord[T any](ctx context.Context, records storage.Records, key string, change func(*T) error) error {
+	for {
+		value, version, err := ReadRecord[T](ctx, records, key)
+		if err != nil {
+			return err
+		}
+		before, _ := json.Marshal(value) // it has just been decoded
+		if err := change(&value); err != nil {
+			return err
+		}
+		after, err := json.Marshal(value)
+		if err == nil && !bytes.Equal(before, after) {
+			err = records.Swap(ctx, key, version, after, 0)
+		}
+		if !errors.Is(err, storage.ErrConflict) {
+			return err
+		}
+	}
 }
 
 func writeRecord[T any](ctx context.Context, records storage.Records, key string, version int64, value T, ttl time.Duration) error {
@@ -43,7 +65,7 @@ const configurationKey = "configuration"
 // AuditConfiguration records the policy that a process starts with, if it is not
 // the one that was last recorded.
 func (d *Dispatcher) AuditConfiguration(ctx context.Context, policy string) error {
-	last, version, err := readRecord[string](ctx, d.Store, configurationKey)
+	last, version, err := ReadRecord[string](ctx, d.Store, configurationKey)
 	if err != nil || last == policy {
 		return err
 	}

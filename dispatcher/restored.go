@@ -31,7 +31,7 @@ type Restore struct {
 
 // ReadRestore gives the store's Restore.
 func ReadRestore(ctx context.Context, records storage.Records) (Restore, error) {
-	restore, version, err := readRecord[Restore](ctx, records, RestoreKey)
+	restore, version, err := ReadRecord[Restore](ctx, records, RestoreKey)
 	restore.version = version
 	return restore, err
 }

@@ -79,7 +79,7 @@ func (o Opener) Open(ctx context.Context, req wire.Request) error {
 // Opened gives the thread of a request that was given to Open. If it has no ID
 // and none is pending, the platform has refused it for good.
 func (o Opener) Opened(ctx context.Context, request string) (thread wire.Thread, pending bool, err error) {
-	if thread, _, err = readRecord[wire.Thread](ctx, o.Store, openedKey(request)); err != nil || thread.ID != "" {
+	if thread, _, err = ReadRecord[wire.Thread](ctx, o.Store, openedKey(request)); err != nil || thread.ID != "" {
 		return thread, false, err
 	}
 	// In the order in which the request travels, so that it cannot slip past.
@@ -91,7 +91,7 @@ func (o Opener) Opened(ctx context.Context, request string) (thread wire.Thread,
 			return thread, true, err
 		}
 	}
-	thread, _, err = readRecord[wire.Thread](ctx, o.Store, openedKey(request))
+	thread, _, err = ReadRecord[wire.Thread](ctx, o.Store, openedKey(request))
 	return thread, false, err
 }
 
@@ -107,6 +107,6 @@ func MarkDeaf(ctx context.Context, records storage.Records, thread wire.Thread) 
 
 // IsDeaf reports whether MarkDeaf has been given a thread.
 func IsDeaf(ctx context.Context, records storage.Records, thread wire.Thread) (bool, error) {
-	deaf, _, err := readRecord[bool](ctx, records, deafKey(thread))
+	deaf, _, err := ReadRecord[bool](ctx, records, deafKey(thread))
 	return deaf, err
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/wilco/wilco/dispatcher/audit"
 	"github.com/wilco/wilco/dispatcher/schedule"
 	"github.com/wilco/wilco/dispatcher/wire"
-	"github.com/wilco/wilco/gate"
 )
 
 // shownInput bounds the arguments on a page of the audit log.
@@ -79,7 +78,7 @@ func (v *viewer) audit() (page auditPage, _ error) {
 		if r.Kind == audit.Policy && r.Outcome == "forget" { // which quotes a note that may be from anywhere
 			return r.Actor == v.ID
 		}
-		return where[r.Session] != "" || r.Kind == audit.Policy && (r.Actor == v.ID || r.Session == "" && v.role >= gate.Admin)
+		return where[r.Session] != "" || r.Kind == audit.Policy && (r.Actor == v.ID || r.Session == "" && v.rights.Admin)
 	}
 	filter := audit.Filter{Text: v.r.FormValue("text"), Person: v.r.FormValue("person"), Tool: v.r.FormValue("tool"), Kind: v.r.FormValue("kind")}
 	found, next, err := audit.Search(v.r.Context(), v.deps.Store, filter, from, shown)
@@ -112,7 +111,7 @@ func (v *viewer) usage() (wire.Spending, error) {
 		return wire.Spending{}, refusal{http.StatusBadRequest, "Give a month, such as 2027-01."}
 	case v.r.FormValue("of") != "all":
 		return v.config.Overview.Spending(v.r.Context(), v.ID, month)
-	case v.role < gate.Admin:
+	case !v.rights.Admin:
 		return wire.Spending{}, refusal{http.StatusForbidden, "Only an admin may see everyone's usage."}
 	}
 	return v.config.Overview.Spending(v.r.Context(), "", month)

@@ -19,7 +19,6 @@ import (
 	"github.com/wilco/wilco/bot"
 	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/wire"
-	"github.com/wilco/wilco/gate"
 )
 
 //go:embed page
@@ -40,7 +39,7 @@ type Config struct {
 	// The console is served if Overview is set.
 	Overview Overview
 	Sees     map[wire.Platform]bot.Sees
-	People   func(context.Context) (gate.People, error)
+	Rights   func(context.Context, wire.Person) (dispatcher.Rights, error)
 }
 
 // Server is the web chat. Mount it at the root.

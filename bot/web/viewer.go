@@ -5,7 +5,6 @@ import (
 
 	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/wire"
-	"github.com/wilco/wilco/gate"
 )
 
 var (
@@ -17,9 +16,9 @@ var (
 type viewer struct {
 	*Server
 	wire.Person
-	role gate.Role
-	w    http.ResponseWriter
-	r    *http.Request
+	rights dispatcher.Rights
+	w      http.ResponseWriter
+	r      *http.Request
 
 	sights map[wire.Thread]sighting
 	unsure bool // something was withheld because the platform did not answer
@@ -53,11 +52,11 @@ func (v *viewer) lookUp(team string, fresh bool) error {
 			return errUnsure
 		}
 	}
-	people, err := v.config.People(v.r.Context())
+	rights, err := v.config.Rights(v.r.Context(), person)
 	if err != nil {
 		return err
 	}
-	if v.role = dispatcher.RoleOf(people, person); person.ID != v.ID || person.Standing == wire.Bot || v.role == gate.Nobody {
+	if v.rights = rights; person.ID != v.ID || person.Standing == wire.Bot || !rights.Any {
 		return errNoRights
 	}
 	v.Person = person
@@ -112,4 +111,4 @@ type identity struct {
 	Role string `json:"role"`
 }
 
-func (v *viewer) me() (identity, error) { return identity{v.ID, v.Name, v.role.String()}, nil }
+func (v *viewer) me() (identity, error) { return identity{v.ID, v.Name, v.rights.Role}, nil }

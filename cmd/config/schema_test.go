@@ -70,7 +70,7 @@ func TestSchemaAgreesWithTheDocs(t *testing.T) {
 		t.Errorf("found only %d examples", examples)
 	}
 	for _, wrong := range []string{
-		"modle: a/b", "mode: manaul", "people: {admin: []}", "max_steps: many", "hosts: example.com",
+		"moddel: a/b", "mode: manaul", "people: {admin: []}", "max_steps: many", "hosts: example.com",
 		"channels: {'slack:C1': {permissions: {alow: []}}}", "channels: {'slack:C1': {people: {}}}",
 	} {
 		if validate(wrong) == nil {

@@ -28,7 +28,7 @@ func (s *server) addBot(ctx context.Context) error {
 	chat, err := web.New(ctx, web.Config{
 		TokenFile: tokenFile(s.env), Listen: s.listener.Addr().String(),
 		Links: s.config.People.Links, LookUps: s.lookUps, Restored: s.restore.Ended, Plugins: s.library().Handler(),
-		PublicURL: s.config.PublicURL, Sees: s.sees, People: s.directory().People,
+		PublicURL: s.config.PublicURL, Sees: s.sees, Rights: s.directory().RightsOf,
 		Overview: overview.Reader{Store: s.store, Ledger: usage.NewLedger(s.store, s.config.People.Links, s.log)},
 	}, deps)
 	if err != nil {
