@@ -93,7 +93,7 @@ func (r row) verdict(own, peer float64) string {
 	if r.unit == "MiB" {
 		target, met = fmt.Sprintf("%g MiB", r.target), own <= r.target
 	}
-	return fmt.Sprintf("\t%.1fx\t%s\t%s", ratio, target, map[bool]string{true: "met", false: "MISSED"}[met])
+	return fmt.Sprintf("\t%.2fx\t%s\t%s", ratio, target, map[bool]string{true: "met", false: "MISSED"}[met])
 }
 
 func filesToRead(b *testing.B) string {

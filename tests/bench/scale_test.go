@@ -28,7 +28,7 @@ var jobs = []job{
 	{"files", 5000, repository, rig.search, []string{"First checkout", "Edit and checkpoint", "Grep", "Glob"}},
 	{"rules", 1000, manyRules, rig.gatedStep, []string{"Gated step"}},
 	{"skills", 1000, manySkills, rig.startUp, []string{"Start-up", "Reply"}},
-	{"of nothing", 0, noConfig, rig.startUp, []string{"Start-up", "Reply"}},
+	{"skills", 0, noConfig, rig.startUp, []string{"Start-up", "Reply"}},
 }
 
 func BenchmarkScale(b *testing.B) {
@@ -36,7 +36,7 @@ func BenchmarkScale(b *testing.B) {
 	defer table.Flush()
 	fmt.Fprintln(table, "\nWork\tUsual size\tWilco\tAt ten times\tFleet\tAt ten times")
 	for _, j := range jobs {
-		b.Run(strings.ReplaceAll(j.name, " ", "-"), func(b *testing.B) {
+		b.Run(fmt.Sprint(j.usual, " ", j.name), func(b *testing.B) {
 			var times [2][2][]float64 // by shape, then size
 			for i, size := range []int{j.usual, 10 * j.usual} {
 				config := j.prepare(b, size)
