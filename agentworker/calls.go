@@ -96,11 +96,6 @@ func (r *run) advanceCalls(ctx context.Context) error {
 // process in the background never is.
 func mayRepeat(p *plan) bool { return p.decision.ReadOnly && !tools.InBackground(p.tool) }
 
-// staysInside is true of a read that reaches nothing but the workspace, and needed no approval.
-func staysInside(p *plan) bool {
-	return mayRepeat(p) && p.decision.Verdict == gate.Allow && slices.Contains([]string{"Read", "Grep", "Glob", bashTool}, p.call.Name)
-}
-
 func isAction(tool tools.Call) bool {
 	_, ok := tool.(tools.Action)
 	return ok
@@ -168,7 +163,7 @@ func (r *run) execute(ctx context.Context, paused <-chan struct{}, plans []*plan
 		r.doing += fmt.Sprintf(", and %d more", len(plans)-1)
 	}
 	results, failures := make([]tools.Result, len(plans)), make([]error, len(plans))
-	work := func(ctx context.Context) {
+	err := r.await(ctx, paused, func(ctx context.Context) {
 		var group errgroup.Group
 		group.SetLimit(parallelReads)
 		for i, p := range plans {
@@ -180,13 +175,7 @@ func (r *run) execute(ctx context.Context, paused <-chan struct{}, plans []*plan
 			})
 		}
 		_ = group.Wait()
-	}
-	var err error
-	if slices.ContainsFunc(plans, func(p *plan) bool { return !staysInside(p) }) {
-		err = r.await(ctx, paused, work)
-	} else {
-		err = r.awaitReads(ctx, work)
-	}
+	})
 	if err == nil && !plans[0].decision.ReadOnly {
 		err = r.checkpoint(ctx)
 	}

@@ -140,20 +140,7 @@ func (r *run) await(ctx context.Context, giveUp <-chan struct{}, work func(conte
 	if err := r.commit(ctx); err != nil {
 		return err
 	}
-	return r.watchOver(ctx, giveUp, nil, work)
-}
-
-// quickRead is how long reads may take and still share the next commit.
-const quickRead = 20 * time.Millisecond
-
-// awaitReads is await for work that has no effect, and whose result goes nowhere
-// before the next commit. What led to it need only be shown if it takes a while.
-func (r *run) awaitReads(ctx context.Context, work func(context.Context)) error {
-	return r.watchOver(ctx, nil, time.After(quickRead), work)
-}
-
-func (r *run) watchOver(ctx context.Context, giveUp <-chan struct{}, commitAt <-chan time.Time, work func(context.Context)) error {
-	if err := cmp.Or(r.broken, r.checkLeases()); err != nil {
+	if err := r.checkLeases(); err != nil {
 		return err
 	}
 	working, cancel := context.WithCancel(ctx)
@@ -177,11 +164,6 @@ func (r *run) watchOver(ctx context.Context, giveUp <-chan struct{}, commitAt <-
 		case <-giveUp:
 			giveUp = nil
 			cancel()
-		case <-commitAt:
-			if err := r.commit(ctx); err != nil {
-				cancel()
-				return errors.Join(err, <-done)
-			}
 		case <-r.hold.Nudged:
 			err := r.readInbox(ctx)
 			if err == nil {
