@@ -5,8 +5,6 @@ package dispatcher
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -51,6 +49,7 @@ type Bus struct {
 	buckets  sync.Map // by name, each jetstream.ObjectStore that opened has given
 	replicas int
 	shortcut *shortcut // nil in a fleet
+	nearby   watchers  // used only with a shortcut
 	remake   sync.Map  // by name, a func(context.Context) error that creates a bucket or consumer
 	shutdown func()    // stops what was started with the connection
 }
@@ -125,33 +124,6 @@ func (b *Bus) Submit(ctx context.Context, req wire.Request) error {
 }
 
 func requestSubject(partition int) string { return "wilco.requests." + strconv.Itoa(partition) }
-
-// Watch calls fn with each hint about a session, one at a time, until stop.
-func (b *Bus) Watch(session string, fn func(wire.Live)) (stop func(), err error) {
-	sub, err := b.conn.Subscribe(liveSubject(session), func(msg *nats.Msg) {
-		var live wire.Live
-		if json.Unmarshal(msg.Data, &live) == nil {
-			fn(live)
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	return func() { _ = sub.Unsubscribe() }, nil
-}
-
-// Hint tells a session's watchers, if they happen to be listening.
-func (b *Bus) Hint(session string, live wire.Live) {
-	if data, err := json.Marshal(live); err == nil {
-		_ = b.conn.Publish(liveSubject(session), data)
-	}
-}
-
-// liveSubject hashes the id, whose dots and stars would mean something to NATS.
-func liveSubject(session string) string {
-	sum := sha256.Sum256([]byte(session))
-	return "wilco.live." + hex.EncodeToString(sum[:16])
-}
 
 // wake tells a job's holder, or else any runner of its lane. A lost wake-up
 // costs only time, because the sweeper repeats it.

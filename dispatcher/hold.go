@@ -35,6 +35,7 @@ type Hold struct {
 
 	runner *Runner
 	serial int64 // of the last batch
+	head   int64 // of the lane, at the last renewal
 
 	mu        sync.Mutex
 	safeUntil time.Time
@@ -108,36 +109,56 @@ func (h *Hold) OnRenew(fn func(safe time.Duration)) {
 	}
 }
 
-// keepAlive renews until ctx ends, and otherwise returns why it could not.
-func (h *Hold) keepAlive(ctx context.Context, nudge chan<- struct{}) error {
-	ticker := time.NewTicker(renewEvery)
-	defer ticker.Stop()
-	var known int64
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
+// keepAlive renews until it is stopped, and otherwise ends held with why it
+// could not. It runs from a timer, since a goroutine for each lease would be much
+// of what a waiting session costs. stop returns once no renewal is under way.
+func (h *Hold) keepAlive(ctx context.Context, nudge chan<- struct{}) (held context.Context, end context.CancelCauseFunc, stop func()) {
+	held, end = context.WithCancelCause(ctx)
+	var renewing sync.Mutex
+	var timer *time.Timer
+	renewing.Lock()
+	defer renewing.Unlock()
+	timer = time.AfterFunc(renewEvery, func() {
+		renewing.Lock()
+		defer renewing.Unlock()
+		if held.Err() != nil {
+			return
 		}
-		sent := time.Now()
-		attempt, cancel := context.WithTimeout(ctx, safeFor/2)
-		head, err := h.runner.Store.Renew(attempt, h.Lease, leaseFor)
-		cancel()
-		switch {
-		case errors.Is(err, storage.ErrFenced):
-			return err
-		case err != nil:
-			if lapsed := h.Check(); lapsed != nil {
-				return errors.Join(lapsed, err)
-			}
-			continue
+		next := time.Now().Add(renewEvery)
+		if err := h.renew(held, nudge); err != nil {
+			end(err)
+			return
 		}
-		h.renewed(sent)
-		if head > known { // covers a nudge that NATS lost
-			known = head
-			signal(nudge)
-		}
+		timer.Reset(time.Until(next))
+	})
+	return held, end, func() {
+		end(nil)
+		renewing.Lock()
+		defer renewing.Unlock()
+		timer.Stop()
 	}
+}
+
+// renew fails only once the lease is lost, or no longer safe.
+func (h *Hold) renew(ctx context.Context, nudge chan<- struct{}) error {
+	sent := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, safeFor/2)
+	defer cancel()
+	head, err := h.runner.Store.Renew(ctx, h.Lease, leaseFor)
+	if errors.Is(err, storage.ErrFenced) {
+		return err
+	} else if err != nil {
+		if lapsed := h.Check(); lapsed != nil {
+			return errors.Join(lapsed, err)
+		}
+		return nil
+	}
+	h.renewed(sent)
+	if head > h.head { // covers a nudge that NATS lost
+		h.head = head
+		signal(nudge)
+	}
+	return nil
 }
 
 func (h *Hold) renewed(sent time.Time) {

@@ -16,8 +16,8 @@ type Lease struct {
 	// Held ends when the lease is lost or released.
 	Held context.Context
 
-	end      context.CancelCauseFunc
-	renewing chan struct{}
+	end          context.CancelCauseFunc
+	stopRenewing func()
 }
 
 // TakeLease keeps a job's lease alive until Release, or fails with storage.ErrHeld.
@@ -27,12 +27,8 @@ func TakeLease(ctx context.Context, store storage.Sessions, job storage.Job) (*L
 	if err != nil {
 		return nil, err
 	}
-	l := &Lease{Hold: &Hold{Claim: claim, runner: &Runner{Store: store}, safeUntil: sent.Add(safeFor)}, renewing: make(chan struct{})}
-	l.Held, l.end = context.WithCancelCause(context.WithoutCancel(ctx))
-	go func() {
-		defer close(l.renewing)
-		l.end(l.keepAlive(l.Held, nil))
-	}()
+	l := &Lease{Hold: &Hold{Claim: claim, runner: &Runner{Store: store}, safeUntil: sent.Add(safeFor)}}
+	l.Held, l.end, l.stopRenewing = l.keepAlive(context.WithoutCancel(ctx), nil)
 	return l, nil
 }
 
@@ -59,8 +55,7 @@ func (l *Lease) SaveNote(ctx context.Context, note []byte) error {
 
 // Release ends the lease. If the store cannot be told, it lapses by itself.
 func (l *Lease) Release() {
-	l.end(nil)
-	<-l.renewing
+	l.stopRenewing()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.Held), safeFor)
 	defer cancel()
 	_ = persist(ctx, func() error { return l.runner.Store.Release(ctx, l.Lease, -1, time.Time{}) })
@@ -69,6 +64,9 @@ func (l *Lease) Release() {
 // AlsoAt gives the runner one more Home, until stop. Without it, a job that is
 // handed there only waits until it is due.
 func (r *Runner) AlsoAt(home string) (stop func()) {
+	if r.Bus.shortcut != nil { // there is no other runner to hand it one
+		return func() {}
+	}
 	sub, _ := r.Bus.conn.Subscribe(homeSubject(home), func(msg *nats.Msg) { r.Start(string(msg.Data)) })
 	return func() { _ = sub.Unsubscribe() } // a nil subscription only reports an error
 }

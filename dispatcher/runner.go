@@ -152,11 +152,8 @@ func (r *Runner) serve(ctx context.Context, job storage.Job, nudge chan struct{}
 		return err
 	}
 	hold := &Hold{Claim: claim, Nudged: nudge, Draining: r.draining, runner: r, safeUntil: sent.Add(safeFor)}
-	held, lose := context.WithCancelCause(ctx)
-	var renewing sync.WaitGroup
-	defer renewing.Wait()
-	defer lose(nil)
-	renewing.Go(func() { lose(hold.keepAlive(held, nudge)) })
+	held, _, stopRenewing := hold.keepAlive(ctx, nudge)
+	defer stopRenewing()
 
 	for ; ; hold.Resumed = true {
 		rest, failure := r.handle(held, hold)
