@@ -14,6 +14,7 @@ import (
 	"github.com/wilco/wilco/dispatcher/schedule"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -28,7 +29,7 @@ var cronTools = []string{"CronCreate", "CronList", "CronDelete"}
 func (r *run) scheduleCommand(ctx context.Context, heard session.Heard) (err error) {
 	req, text := heard.Request, ""
 	by := []session.Requester{{Person: req.From, Role: heard.Role}}
-	switch verb, rest := schedule.CutWord(req.Command.Args); strings.ToLower(verb) {
+	switch verb, rest := clip.FirstWord(req.Command.Args); strings.ToLower(verb) {
 	case "", "list":
 		text, err = r.listSchedules(ctx, req.Thread, by)
 	case "add":

@@ -19,6 +19,7 @@ import (
 	"github.com/wilco/wilco/agentworker/workflow"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -221,8 +222,8 @@ func (r *run) workflowsCommand(ctx context.Context, heard session.Heard) error {
 
 func (r *run) obeyWorkflows(ctx context.Context, heard session.Heard) (string, error) {
 	req := heard.Request
-	verb, rest := subagent.CutWord(req.Command.Args)
-	word, args := subagent.CutWord(rest)
+	verb, rest := clip.FirstWord(req.Command.Args)
+	word, args := clip.FirstWord(rest)
 	runs := slices.DeleteFunc(slices.Clone(r.state.Tasks), func(t *session.Task) bool { return t.Workflow == nil })
 	call := &tools.Workflow{Name: word}
 	switch verb = strings.ToLower(verb); {

@@ -4,9 +4,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/internal/clip"
 	"github.com/wilco/wilco/internal/spelling"
 )
 
@@ -76,10 +76,10 @@ func CommandNames() (names []string) {
 // what follows fits it; elsewhere, only help, status or stop, standing alone.
 func ParseCommand(text string, slash bool) (command *wire.Command, message string) {
 	text = strings.TrimSpace(text)
-	word, rest := cutWord(text)
+	word, rest := clip.FirstWord(text)
 	if strings.EqualFold(word, Slash) {
 		text, slash = rest, true
-		word, rest = cutWord(text)
+		word, rest = clip.FirstWord(text)
 	}
 	if text == "" {
 		return &wire.Command{Name: wire.Help}, ""
@@ -94,7 +94,7 @@ func ParseCommand(text string, slash bool) (command *wire.Command, message strin
 
 // misspelt gives the command that a short message was meant to be, as /mdoe for /mode.
 func misspelt(message string) wire.CommandName {
-	word, rest := cutWord(message)
+	word, rest := clip.FirstWord(message)
 	name, explicit := strings.CutPrefix(word, "/")
 	if !explicit || len(name) < 4 || len(name) > 20 || strings.Contains(name, "/") || len(strings.Fields(rest)) > 1 {
 		return ""
@@ -121,12 +121,12 @@ func (c CommandInfo) fits(args string, slash bool) bool {
 	if !slash { // where "resume" more likely means "carry on"
 		return args == "" && slices.Contains([]wire.CommandName{wire.Help, wire.Status, wire.Stop}, c.Name)
 	}
-	if next, _ := cutWord(strings.ToLower(args)); c.Name == wire.Why && asksWhy.MatchString(next) {
+	if next, _ := clip.FirstWord(strings.ToLower(args)); c.Name == wire.Why && asksWhy.MatchString(next) {
 		return false
 	} else if c.Name == wire.Schedule { // anything else asks for one in plain words
 		return slices.Contains([]string{"", "add", "list", "remove", "delete"}, next)
 	}
-	if next, _ := cutWord(strings.ToLower(args)); c.Name == wire.Extensions && !slices.Contains([]string{"", "list", "on", "off"}, next) {
+	if next, _ := clip.FirstWord(strings.ToLower(args)); c.Name == wire.Extensions && !slices.Contains([]string{"", "list", "on", "off"}, next) {
 		return false
 	}
 	if c.Name == wire.Browser { // not "browser tests are failing"
@@ -162,14 +162,6 @@ func Complete(typed string) []string {
 		}
 	}
 	return offers
-}
-
-func cutWord(text string) (word, rest string) {
-	i := strings.IndexFunc(text, unicode.IsSpace)
-	if i < 0 {
-		return text, ""
-	}
-	return text[:i], strings.TrimSpace(text[i:])
 }
 
 // shells are the only words dropped from a fence's first line. Slack has no

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 // Visible spells out every character that would not be seen, would pass for a
@@ -44,17 +45,7 @@ func visibleLine(text string) string {
 }
 
 // Clip shortens text to at most limit characters, ending in an ellipsis if it cut.
-func Clip(text string, limit int) string {
-	count, cut := 0, 0
-	for i := range text {
-		if count++; count == limit {
-			cut = i
-		} else if count > limit {
-			return text[:cut] + "…"
-		}
-	}
-	return text
-}
+func Clip(text string, limit int) string { return clip.Fit(text, limit) }
 
 // oneLine folds text into a line of at most limit characters.
 func oneLine(text string, limit int) string {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/wilco/wilco/internal/sleep"
 )
 
 const (
@@ -50,7 +52,7 @@ func (b *Bus) prepare(ctx context.Context, replicas int) (err error) {
 	if b.replicas = max(replicas, 1); replicas == 0 && b.conn.ConnectedClusterName() != "" {
 		b.replicas = clusterReplicas
 	}
-	for began := time.Now(); ; pause(ctx, 250*time.Millisecond) {
+	for began := time.Now(); ; sleep.For(ctx, 250*time.Millisecond) {
 		var requests jetstream.Stream
 		if requests, err = b.requestStream(ctx); err == nil {
 			b.replicas = max(b.replicas, requests.CachedInfo().Config.Replicas)
@@ -78,13 +80,6 @@ func (b *Bus) explain(err error) error {
 		return fmt.Errorf("JetStream does not answer (%w); check that most of the NATS nodes are running", err)
 	}
 	return fmt.Errorf("creating Wilco's streams on NATS: %w", err)
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }
 
 func (b *Bus) requestStream(ctx context.Context) (jetstream.Stream, error) {
@@ -164,7 +159,7 @@ func (b *Bus) remakeAfterReconnects(ctx context.Context, reconnected <-chan stru
 		case <-reconnected:
 		}
 		for b.remakeAll(ctx, log) != nil && ctx.Err() == nil {
-			pause(ctx, time.Second)
+			sleep.For(ctx, time.Second)
 		}
 	}
 }

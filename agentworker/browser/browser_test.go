@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 func TestTheHostPolicy(t *testing.T) {
@@ -148,7 +149,7 @@ func FuzzOutline(f *testing.F) {
 		}
 		for _, n := range nodes {
 			if n != nil { // Chromium chooses roles
-				n.Role = axValue(clip(string(n.Role), 50))
+				n.Role = axValue(clip.Line(string(n.Role), 50))
 			}
 		}
 		o := &outliner{out: new(strings.Builder), ref: func(*axNode) string { return "e1" }, secret: func(*axNode) bool { return false }, frame: func(*axNode, int) {}}

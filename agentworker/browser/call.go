@@ -16,6 +16,7 @@ import (
 	"github.com/chromedp/cdproto/input"
 
 	"github.com/wilco/wilco/agentworker/tools"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const callPatience = time.Minute
@@ -48,7 +49,7 @@ func (c *Call) Sends() bool { return c.name == clickTool || c.name == keyTool ||
 
 // Title implements tools.Call.
 func (c *Call) Title() string {
-	return clip(strings.Join([]string{c.name, c.in.URL, c.in.Key, c.in.Ref}, " "), 200)
+	return clip.Line(strings.Join([]string{c.name, c.in.URL, c.in.Key, c.in.Ref}, " "), 200)
 }
 
 // card is what an approver sees of a call.

@@ -15,6 +15,8 @@ import (
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/cdproto/target"
+
+	"github.com/wilco/wilco/internal/clip"
 )
 
 // frames is a target within a tab: the page itself, a frame of another site, or a worker.
@@ -80,13 +82,13 @@ func (b *browser) answerDialog(t *tab, e page.EventJavascriptDialogOpening) {
 	switch {
 	case e.Type == page.DialogTypeBeforeunload:
 	case e.Type == page.DialogTypeAlert:
-		t.space.note(fmt.Sprintf("The page showed the alert %q.", clip(e.Message, 300)))
+		t.space.note(fmt.Sprintf("The page showed the alert %q.", clip.Line(e.Message, 300)))
 	case t.dialog != nil:
 		answer.PromptText, t.dialog = *t.dialog, nil
-		t.space.note(fmt.Sprintf("The page asked %q, which was accepted.", clip(e.Message, 300)))
+		t.space.note(fmt.Sprintf("The page asked %q, which was accepted.", clip.Line(e.Message, 300)))
 	default:
 		answer.Accept = false
-		t.space.note(fmt.Sprintf("The page asked %q, which was dismissed. To accept it, click again with accept_dialog.", clip(e.Message, 300)))
+		t.space.note(fmt.Sprintf("The page asked %q, which was dismissed. To accept it, click again with accept_dialog.", clip.Line(e.Message, 300)))
 	}
 	b.later(func(ctx context.Context) { _ = do(ctx, t.page.session, page.HandleJavaScriptDialog, answer) })
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/chromedp/cdproto/cdp"
+
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -52,7 +54,7 @@ func (n *axNode) property(name string) string {
 }
 
 func (n *axNode) label() string {
-	if name := clip(string(n.Name), maxNameSize); name != "" {
+	if name := clip.Line(string(n.Name), maxNameSize); name != "" {
 		return fmt.Sprintf("%s %q", n.Role, name)
 	}
 	return string(n.Role)
@@ -113,12 +115,12 @@ func (o *outliner) write(id, said string, indent, depth int) {
 		}
 		return
 	case n.Role == "MenuListPopup":
-		o.line(indent, "options: "+clip(o.options(n), 1000))
+		o.line(indent, "options: "+clip.Line(o.options(n), 1000))
 		return
 	case n.isControl() || !among(n.Role, "RootWebArea generic none paragraph LabelText strong emphasis rowgroup") && (name != "" || len(n.Children) > 0 || n.Role == "Iframe"):
 		text, hidden := o.describe(n)
 		o.line(indent, text)
-		if said, indent = clip(name, maxNameSize), indent+1; n.Role == "Iframe" {
+		if said, indent = clip.Line(name, maxNameSize), indent+1; n.Role == "Iframe" {
 			o.frame(n, indent)
 		}
 		if hidden || n.isField() && n.property("editable") != "" {
@@ -138,7 +140,7 @@ func (o *outliner) describe(n *axNode) (text string, hidden bool) {
 	if hidden = n.Value != "" && n.isField() && o.secret(n); hidden {
 		text += " value hidden"
 	} else if n.Value != "" {
-		text += fmt.Sprintf(" value=%q", clip(string(n.Value), 2000))
+		text += fmt.Sprintf(" value=%q", clip.Line(string(n.Value), 2000))
 	}
 	for _, state := range []string{"checked", "pressed", "selected", "expanded", "disabled", "required"} {
 		if n.property(state) == "true" {
@@ -146,7 +148,7 @@ func (o *outliner) describe(n *axNode) (text string, hidden bool) {
 		}
 	}
 	if address := n.property("url"); n.Role == "link" && address != "" {
-		text += " " + clip(address, 150)
+		text += " " + clip.Line(address, 150)
 	}
 	return text, hidden
 }

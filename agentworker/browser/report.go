@@ -13,6 +13,8 @@ import (
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/sleep"
 )
 
 const (
@@ -41,7 +43,7 @@ func (v *visit) report(result tools.Result, err error) tools.Result {
 
 func (v *visit) heading(ctx context.Context, t *tab) (text, address string, err error) {
 	title, address, err := v.info(ctx, t)
-	return fmt.Sprintf("Tab %d: %q at %s", t.number, clip(v.env.Redact.String(title), 200), clip(v.env.Redact.String(address), 500)), address, err
+	return fmt.Sprintf("Tab %d: %q at %s", t.number, clip.Line(v.env.Redact.String(title), 200), clip.Line(v.env.Redact.String(address), 500)), address, err
 }
 
 func (v *visit) readPage(ctx context.Context, room int) (result tools.Result, err error) {
@@ -49,7 +51,7 @@ func (v *visit) readPage(ctx context.Context, room int) (result tools.Result, er
 	var page *reading
 	var found bool
 	// A page that moves on while it is read fails the reading, so that is tried again too.
-	for deadline, failures := time.Now().Add(loadPatience), 0; ; pause(ctx, 10*pollEvery) {
+	for deadline, failures := time.Now().Add(loadPatience), 0; ; sleep.For(ctx, 10*pollEvery) {
 		if t, err = v.front(ctx, v.space); err != nil {
 			return result, err
 		}

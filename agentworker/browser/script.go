@@ -10,6 +10,8 @@ import (
 	"github.com/chromedp/cdproto/dom"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
+
+	"github.com/wilco/wilco/internal/clip"
 )
 
 //go:embed page.js
@@ -52,7 +54,7 @@ func onNode[T, A any](ctx context.Context, n node, verb string, argument A) (val
 	if err != nil {
 		return value, err
 	} else if ran.ExceptionDetails != nil {
-		return value, errors.New("the page could not be examined: " + clip(ran.Result.Description, 200))
+		return value, errors.New("the page could not be examined: " + clip.Line(ran.Result.Description, 200))
 	}
 	err = json.Unmarshal(ran.Result.Value, &value)
 	return value, err

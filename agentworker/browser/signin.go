@@ -17,6 +17,7 @@ import (
 	"github.com/chromedp/cdproto/input"
 
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -229,7 +230,7 @@ func (b *browser) show(ctx context.Context, t *tab, seen string) (view wire.Remo
 		view.Frame, view.FrameID = frame, hex.EncodeToString(sum[:8])
 	}
 	_, view.Address, err = b.info(ctx, t)
-	view.Address = clip(view.Address, 2000)
+	view.Address = clip.Line(view.Address, 2000)
 	return view, err
 }
 

@@ -12,6 +12,8 @@ import (
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/target"
+
+	"github.com/wilco/wilco/internal/sleep"
 )
 
 const (
@@ -137,18 +139,11 @@ func (t *tab) navigate(ctx context.Context, address string) error {
 	}
 }
 
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}
-
 // settle waits, within limits, until the current tab has loaded and stopped changing.
 func (b *browser) settle(ctx context.Context, s *space) {
 	ctx, cancel := context.WithTimeout(ctx, loadPatience)
 	defer cancel()
-	for ; ctx.Err() == nil; pause(ctx, pollEvery) {
+	for ; ctx.Err() == nil; sleep.For(ctx, pollEvery) {
 		t, err := b.front(ctx, s)
 		if err != nil {
 			return
@@ -194,15 +189,4 @@ func (t *tab) capture(ctx context.Context, wholePage bool, quality int64, limit 
 		}
 	}
 	return nil, errors.New("the picture is too large; take one without full_page")
-}
-
-// clip makes text one line of at most limit characters.
-func clip(text string, limit int) string {
-	text = strings.Join(strings.Fields(text), " ")
-	for i := range text {
-		if limit--; limit < 0 {
-			return text[:i] + "…"
-		}
-	}
-	return text
 }

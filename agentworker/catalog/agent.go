@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 // Agent is a definition. It is copied into logs, so its JSON is a stored format.
@@ -238,7 +239,7 @@ func (a *Agent) readLimits(d Document) (err error) {
 // Summary is the start of the description, on one line.
 func (a *Agent) Summary(most int) string {
 	first, _, _ := strings.Cut(a.Description, "<example>")
-	return clip(strings.Join(strings.Fields(first), " "), most)
+	return clip.Fit(strings.Join(strings.Fields(first), " "), most)
 }
 
 // Tighten gives the stricter of a mode and the agent's own.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wilco/wilco/internal/clip"
 	"github.com/wilco/wilco/internal/spelling"
 )
 
@@ -54,7 +55,7 @@ func parseHooks(events object, origin Origin) (hooks []Hook, remarks []string) {
 		event := eventNamed(written)
 		if event == "" {
 			remark := fmt.Sprintf("%.40q is not a hook event", written)
-			if nearest, edits := spelling.Nearest(clip(written, 40), runEvents); edits <= 2 {
+			if nearest, edits := spelling.Nearest(clip.Fit(written, 40), runEvents); edits <= 2 {
 				remark += " (did you mean " + nearest + "?)"
 			}
 			remarks = append(remarks, remark)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wilco/wilco/internal/clip"
 	"github.com/wilco/wilco/internal/printable"
 )
 
@@ -73,7 +74,7 @@ func target(command, address string) string {
 	if parsed, err := url.Parse(address); err == nil && parsed.Host != "" {
 		return parsed.Host
 	} else if words := strings.Fields(command); len(words) > 0 && !strings.Contains(words[0], "=") {
-		return clip(words[0], 100)
+		return clip.Fit(words[0], 100)
 	}
 	return ""
 }
@@ -173,7 +174,7 @@ func (f Found) Listing(filter string, most int) string {
 		}
 		lines = append(lines, fmt.Sprintf("%s%ss (%d):", strings.ToUpper(rows[0].kind[:1]), rows[0].kind[1:], n))
 		for _, r := range rows[:min(n, most)] {
-			lines = append(lines, printable.Line(strings.TrimSuffix(fmt.Sprintf("• %s, from %s; %s", r.name, r.path, clip(r.detail, 600)), "; ")))
+			lines = append(lines, printable.Line(strings.TrimSuffix(fmt.Sprintf("• %s, from %s; %s", r.name, r.path, clip.Fit(r.detail, 600)), "; ")))
 		}
 		if n > most {
 			lines = append(lines, fmt.Sprintf("• and %d more", n-most))

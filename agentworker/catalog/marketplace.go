@@ -8,6 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/folder"
 )
 
 const marketplaceFile = ".claude-plugin/marketplace.json"
@@ -152,18 +155,18 @@ func (r *reader) readMarketplace(dir string) {
 	var remarks, elsewhere []string
 	top, _ := filepath.EvalSymlinks(r.absolute(dir)) // its file has just been read
 	for _, entry := range m.Plugins {
-		folder := r.absolute(path.Join(dir, entry.Source.Path))
-		switch target, err := filepath.EvalSymlinks(folder); {
+		place := r.absolute(path.Join(dir, entry.Source.Path))
+		switch target, err := filepath.EvalSymlinks(place); {
 		case entry.Problem != "":
 			remarks = append(remarks, fmt.Sprintf("the plugin %.70q is left out: %s", entry.Name, entry.Problem))
-		case entry.Source.Kind != "path" || err != nil || !within(top, target):
+		case entry.Source.Kind != "path" || err != nil || !folder.Within(target, top):
 			elsewhere = append(elsewhere, entry.Name)
 		default:
-			r.readPlugin(folder, entry, true)
+			r.readPlugin(place, entry, true)
 		}
 	}
 	if elsewhere != nil {
-		remarks = append(remarks, "these plugins are not in its folder, and need `wilco plugin add`: "+clip(strings.Join(elsewhere, ", "), 300))
+		remarks = append(remarks, "these plugins are not in its folder, and need `wilco plugin add`: "+clip.Fit(strings.Join(elsewhere, ", "), 300))
 	}
 	r.remark(name, remarks...)
 }

@@ -10,6 +10,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/folder"
 )
 
 const (
@@ -75,7 +78,7 @@ func ReadPlugin(dir, label string, source Source, entry *MarketplaceEntry) (Plug
 
 // readPlugin with optional set leaves out a plugin that is off by default.
 func (s *search) readPlugin(dir string, entry *MarketplaceEntry, optional bool) (plugin Plugin) {
-	if s.survey && !within(s.top, dir) && !within(dir, s.top) {
+	if s.survey && !folder.Within(dir, s.top) && !folder.Within(s.top, dir) {
 		return plugin
 	}
 	s.taken[dir+"/"] = true
@@ -92,7 +95,7 @@ func (s *search) readPlugin(dir string, entry *MarketplaceEntry, optional bool) 
 		s.found.Notes = append(s.found.Notes, Note{plugin.Path, plugin.Problem, true})
 		return plugin
 	}
-	if !s.survey || within(s.top, dir) {
+	if !s.survey || folder.Within(dir, s.top) {
 		s.found.Plugins = append(s.found.Plugins, plugin)
 	}
 	preferOwn(plugin.Name, s.found.Agents[agents:], s.found.Skills[skills:])
@@ -200,7 +203,7 @@ func (r *reader) readComponent(c component, declared []json.RawMessage, shared b
 		}
 	}
 	if missing != nil {
-		remarks = append(remarks, c.key+" names what does not exist: "+clip(strings.Join(missing, ", "), 300))
+		remarks = append(remarks, c.key+" names what does not exist: "+clip.Fit(strings.Join(missing, ", "), 300))
 	}
 	r.remark(where, remarks...)
 	if replaced && !shared && !r.survey {
@@ -233,7 +236,7 @@ func (r *reader) addCommands(where string, entries object) []string {
 		} else if err == nil {
 			var skill *Skill
 			if skill, _, err = parseSkill(Document{Body: written.Content}, name, true, r.origin(where)); err == nil {
-				skill.Description = cmp.Or(clip(written.Description, maxDescription), skill.Description)
+				skill.Description = cmp.Or(clip.Fit(written.Description, maxDescription), skill.Description)
 				r.found.Skills = append(r.found.Skills, skill)
 			}
 		}

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/folder"
 )
 
 var (
@@ -30,7 +32,7 @@ func (r *reader) shareable(name string) (string, error) {
 	if err != nil {
 		return "", unreadable(err)
 	}
-	if dir == "/" || within(dir, r.home()) {
+	if dir == "/" || folder.Within(r.home(), dir) {
 		return "", errors.New("a home folder is never shown to a sandbox; give it a folder of its own")
 	}
 	named := r.absolute(name)

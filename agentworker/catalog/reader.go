@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+
+	"github.com/wilco/wilco/internal/folder"
 )
 
 const (
@@ -79,11 +81,6 @@ func below(dir, name string) (rest string, ok bool) {
 	return strings.CutPrefix(name+"/", strings.TrimSuffix(dir, "/")+"/")
 }
 
-func within(dir, name string) bool {
-	_, ok := below(dir, name)
-	return ok
-}
-
 // shown names a file for people.
 func (s *search) shown(absolute string) string {
 	if rest, ok := below(s.top, absolute); !ok {
@@ -94,7 +91,7 @@ func (s *search) shown(absolute string) string {
 	return s.label
 }
 
-func (r *reader) wants(name string) bool { return !r.survey || within(r.top, r.absolute(name)) }
+func (r *reader) wants(name string) bool { return !r.survey || folder.Within(r.absolute(name), r.top) }
 
 // take reports whether a file is wanted and has not been read already.
 func (r *reader) take(name string) bool {

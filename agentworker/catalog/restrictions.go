@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 // restrictions are what an agent's file says of its tools in shapes that Claude
@@ -159,7 +160,7 @@ func (a *Agent) restrict(key string, r restrictions) (notes []string, err error)
 	if r.unread != nil {
 		a.Mode = gate.Plan
 		notes = append(notes, fmt.Sprintf("it works only in plan mode, as %s has a limit that cannot be read (%s); use tools, disallowedTools and permissionMode",
-			key, clip(strings.Join(slices.Compact(r.unread), ", "), 100)))
+			key, clip.Fit(strings.Join(slices.Compact(r.unread), ", "), 100)))
 	}
 	return notes, nil
 }
@@ -168,7 +169,7 @@ func (a *Agent) restrict(key string, r restrictions) (notes []string, err error)
 func (a *Agent) readNestedTools(f Field) ([]string, error) {
 	r := restrictionsIn(f)
 	if r.unread != nil && r.allowed == nil {
-		return nil, fmt.Errorf("tools holds keys of its own that cannot be read (%s); give it a list of names", clip(strings.Join(r.unread, ", "), 100))
+		return nil, fmt.Errorf("tools holds keys of its own that cannot be read (%s); give it a list of names", clip.Fit(strings.Join(r.unread, ", "), 100))
 	}
 	r.closed = r.closed || r.lists || r.allowed != nil
 	return a.restrict("tools", r)

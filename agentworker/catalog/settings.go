@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/clip"
 )
 
 // switches are the keys of a settings file that turn other things on and off.
@@ -74,7 +76,7 @@ func (r *reader) addSettings(name string, file object, all *switches) bool {
 		remarks = append(remarks, "its permission rules are not applied, deny rules included; copy them under permissions: in wilco.yaml")
 	}
 	if unused := slices.DeleteFunc(file.keys(), func(key string) bool { return slices.Contains(heededKeys, key) }); len(unused) > 0 {
-		remarks = append(remarks, "these keys are not used: "+clip(strings.Join(unused, ", "), 300))
+		remarks = append(remarks, "these keys are not used: "+clip.Fit(strings.Join(unused, ", "), 300))
 	}
 	r.remark(name, remarks...)
 	return err == nil

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -72,17 +73,7 @@ func describe(d Document) string {
 		text, _, _ = strings.Cut(d.Body, "\n\n")
 		text = strings.TrimLeft(text, "# ")
 	}
-	return clip(strings.TrimSpace(text+" "+d.Field("when_to_use").Text), maxDescription)
-}
-
-// clip cuts text to a number of characters.
-func clip(text string, most int) string {
-	if len(text) <= most {
-		return text
-	} else if runes := []rune(text); len(runes) > most {
-		return strings.TrimSpace(string(runes[:most-1])) + "…"
-	}
-	return text
+	return clip.Fit(strings.TrimSpace(text+" "+d.Field("when_to_use").Text), maxDescription)
 }
 
 func disallowedBySkill(d Document) ([]string, error) {
@@ -105,7 +96,7 @@ func (s *Skill) readAllowed(d Document) (remarks []string) {
 	for _, word := range s.Written {
 		entry := ownSpelling(word)
 		if err := gate.CheckRule(gate.Allow, entry); err != nil {
-			remarks = append(remarks, "allowed-tools grants nothing by "+clip(err.Error(), 300))
+			remarks = append(remarks, "allowed-tools grants nothing by "+clip.Fit(err.Error(), 300))
 		} else if !slices.Contains(s.Allowed, entry) {
 			s.Allowed = append(s.Allowed, entry)
 		}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/folder"
 )
 
 var errUnknownFile = errors.New("it is not a Markdown file, nor any other that Wilco reads by its name and place")
@@ -26,13 +28,13 @@ func Survey(name string) Found {
 			if absolute := r.absolute(dir); !r.readPackage(dir, contents) && !r.taken[absolute+"/"] && isBarePlugin(absolute) {
 				r.readPlugin(absolute, nil, false)
 			}
-			if skills = slices.DeleteFunc(skills, func(skill string) bool { return !within(skill, r.absolute(dir)) }); contents.skillFile() != "" {
+			if skills = slices.DeleteFunc(skills, func(skill string) bool { return !folder.Within(r.absolute(dir), skill) }); contents.skillFile() != "" {
 				skills = append(skills, r.absolute(dir))
 			}
 			return true
 		}, func(file string) {
 			as, _ := roleOf(r.absolute(file))
-			inSkill := slices.ContainsFunc(skills, func(skill string) bool { return within(skill, r.absolute(file)) })
+			inSkill := slices.ContainsFunc(skills, func(skill string) bool { return folder.Within(r.absolute(file), skill) })
 			if !inSkill || !isMarkdown(file) || as == asSkill || as == asAgent || as == asCommand {
 				r.readLoose(file)
 			}
@@ -108,7 +110,7 @@ func (r *reader) readLoose(file string) {
 	if r.taken[absolute] {
 		return
 	}
-	alone, atTop := absolute == r.top, within(filepath.Dir(filepath.Dir(absolute)), r.top)
+	alone, atTop := absolute == r.top, folder.Within(r.top, filepath.Dir(filepath.Dir(absolute)))
 	switch grandparent := filepath.Base(filepath.Dir(filepath.Dir(absolute))); {
 	case isMarkdown(file):
 		as, name := roleOf(absolute)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -58,7 +59,7 @@ func (a *Agent) readTools(d Document) (notes []string, err error) {
 		if problem == nil || !strings.Contains(entry, "(") {
 			return false
 		}
-		notes = append(notes, "tools gives nothing by "+clip(problem.Error(), 300))
+		notes = append(notes, "tools gives nothing by "+clip.Fit(problem.Error(), 300))
 		return true
 	})
 	return notes, err

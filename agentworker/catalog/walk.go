@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/folder"
 )
 
 const (
@@ -57,7 +59,7 @@ func (r *reader) walk(start string, enter func(string, listing) bool, file func(
 }
 
 func (w walker) visit(name string, above []fs.FileInfo) {
-	if !w.wants(name) && !within(w.absolute(name), w.top) {
+	if !w.wants(name) && !folder.Within(w.top, w.absolute(name)) {
 		return
 	}
 	switch info, err := fs.Stat(w.fsys, name); {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/wilco/wilco/agentworker/tools"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -62,13 +63,13 @@ func (s *session) frames(ctx context.Context, thread, from, count int) ([]frame,
 }
 
 func (s *session) place(f frame) string {
-	return fmt.Sprintf("%s at %s:%d", clip(f.Name, maxValue), strings.TrimPrefix(f.Source.Path, s.dir+"/"), f.Line)
+	return fmt.Sprintf("%s at %s:%d", clip.Chars(f.Name, maxValue), strings.TrimPrefix(f.Source.Path, s.dir+"/"), f.Line)
 }
 
 // where says why and where the program stands still.
 func (s *session) where(ctx context.Context, env *tools.Env) string {
 	stopped := cmp.Or(s.now().stopped, &stop{})
-	text := "Stopped (" + clip(strings.Join(strings.Fields(stopped.Reason+" "+stopped.Description+" "+stopped.Text), " "), maxEvaluated) + ")"
+	text := "Stopped (" + clip.Line(stopped.Reason+" "+stopped.Description+" "+stopped.Text, maxEvaluated) + ")"
 	top, err := s.frames(ctx, 0, 0, 1)
 	if err != nil {
 		return text + ". See threads for where.\n"
@@ -77,7 +78,7 @@ func (s *session) where(ctx context.Context, env *tools.Env) string {
 	if rel, err := env.Inside(top[0].Source.Path); err == nil {
 		source, _ := env.Content(rel, maxSourceBytes) // no file, no line
 		if lines := strings.Split(string(source), "\n"); top[0].Line >= 1 && top[0].Line <= len(lines) {
-			text += fmt.Sprintf("%d\t%s\n", top[0].Line, clip(env.Redact.String(strings.TrimSpace(lines[top[0].Line-1])), maxValue))
+			text += fmt.Sprintf("%d\t%s\n", top[0].Line, clip.Chars(env.Redact.String(strings.TrimSpace(lines[top[0].Line-1])), maxValue))
 		}
 	}
 	return text
@@ -97,7 +98,7 @@ func (s *session) threads(ctx context.Context, in input) (string, error) {
 	err := s.call(ctx, "threads", &list, object{})
 	var lines []string
 	for _, t := range list.Threads[min(in.Start, len(list.Threads)):] {
-		lines = append(lines, fmt.Sprintf("%d: %s", t.ID, clip(t.Name, maxValue)))
+		lines = append(lines, fmt.Sprintf("%d: %s", t.ID, clip.Chars(t.Name, maxValue)))
 	}
 	return paged(lines, in.Start), err
 }
@@ -139,7 +140,7 @@ func (s *session) expand(ctx context.Context, env *tools.Env, reference, start i
 	var lines []string
 	rest := result.Variables[min(start, len(result.Variables)):]
 	for _, v := range rest[:min(len(rest), page+1)] {
-		lines = append(lines, "  "+clip(env.Redact.String(v.Name), maxValue)+" "+v.describe(env, maxValue))
+		lines = append(lines, "  "+clip.Chars(env.Redact.String(v.Name), maxValue)+" "+v.describe(env, maxValue))
 	}
 	return paged(lines, start), err
 }
@@ -161,9 +162,9 @@ func (s *session) evaluate(ctx context.Context, env *tools.Env, in input) (strin
 }
 
 func (v variable) describe(env *tools.Env, limit int) string {
-	text := "= " + clip(env.Redact.String(v.Value), limit)
+	text := "= " + clip.Chars(env.Redact.String(v.Value), limit)
 	if v.Type != "" {
-		text = "(" + clip(v.Type, maxValue) + ") " + text
+		text = "(" + clip.Chars(v.Type, maxValue) + ") " + text
 	}
 	if v.VariablesReference > 0 {
 		text += fmt.Sprintf(" [reference %d]", v.VariablesReference)
@@ -179,11 +180,4 @@ func paged(lines []string, start int) string {
 		return ""
 	}
 	return strings.Join(lines, "\n") + "\n"
-}
-
-func clip(text string, runes int) string {
-	if short := fmt.Sprintf("%.*s", runes, text); len(short) < len(text) {
-		return short + "…"
-	}
-	return text
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/wilco/wilco/agentworker/resident"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 // Name is the tool's.
@@ -215,7 +216,7 @@ func (c *call) Title() string {
 	if c.Action == "launch" {
 		text = "Debug " + c.command
 	}
-	return clip(strings.Join(strings.Fields(text), " "), 120)
+	return clip.Line(text, 120)
 }
 
 func (c *call) Preview(env *tools.Env) (tools.Preview, error) {

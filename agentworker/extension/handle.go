@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -25,7 +27,7 @@ func (m *machine) handle() Step {
 	if in.Handler >= len(m.handlers) {
 		return m.abort("it no longer has this handler")
 	} else if err := m.handlers[in.Handler].validate(in.Event); err != nil {
-		return Step{Failure: &Failure{Thrown, "The input does not fit the tool's schema: " + clip(err.Error(), maxWhyBytes)}}
+		return Step{Failure: &Failure{Thrown, "The input does not fit the tool's schema: " + clip.Bytes(err.Error(), maxWhyBytes)}}
 	}
 	m.ended, m.state = false, map[string]json.RawMessage{}
 	maps.Copy(m.state, in.State)
@@ -91,7 +93,7 @@ func (m *machine) act(what, text string) (result string, err error) {
 	case "ctx.notify":
 		var notice Notice
 		if notice, err = decode[Notice](text, "a string"); err == nil && len(m.step.Notices) < maxNotices && strings.TrimSpace(notice.Text) != "" {
-			notice.Text = clip(notice.Text, maxNoticeBytes)
+			notice.Text = clip.Bytes(notice.Text, maxNoticeBytes)
 			m.step.Notices = append(m.step.Notices, notice)
 		}
 	case "ctx.reload":

@@ -20,6 +20,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/internal/apart"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -115,7 +116,7 @@ type machine struct {
 // that never change, so they register the same handlers every time.
 func (m *machine) setUp(file compiled) *Failure {
 	if file.err != nil {
-		return &Failure{Bug, clip(file.err.Error(), maxWhyBytes)}
+		return &Failure{Bug, clip.Bytes(file.err.Error(), maxWhyBytes)}
 	}
 	m.now = time.Unix(0, 0)
 	m.seed("")
@@ -183,7 +184,7 @@ func (m *machine) service(call goja.FunctionCall) goja.Value {
 
 // fail takes what a script threw, with its stack as text.
 func (m *machine) fail(message, stack string, onPurpose bool) {
-	m.ended, m.step.Failure = true, &Failure{Thrown, clip(cmp.Or(strings.TrimSpace(message), "It gave no reason."), maxWhyBytes)}
+	m.ended, m.step.Failure = true, &Failure{Thrown, clip.Bytes(cmp.Or(strings.TrimSpace(message), "It gave no reason."), maxWhyBytes)}
 	if !onPurpose || m.state == nil {
 		place := regexp.MustCompile(regexp.QuoteMeta(m.File) + `:\d+`).FindString(stack)
 		m.step.Failure = &Failure{Bug, cmp.Or(place, m.File) + ": " + m.step.Failure.Text}
@@ -199,16 +200,9 @@ func (m *machine) explain(err error) *Failure {
 	} else if thrown, ok := errors.AsType[*goja.Exception](err); ok {
 		why := "it threw something that is no error"
 		_ = m.vm.Try(func() { why = thrown.Value().String() }) // which runs the script's own toString
-		return &Failure{Bug, placeIn(m.File, thrown.Stack()) + ": " + clip(why, maxWhyBytes)}
+		return &Failure{Bug, placeIn(m.File, thrown.Stack()) + ": " + clip.Bytes(why, maxWhyBytes)}
 	}
 	return &Failure{Aborted, m.File + ": " + err.Error()}
-}
-
-func clip(text string, limit int) string {
-	if len(text) > limit {
-		return strings.ToValidUTF8(text[:limit], "") + "…"
-	}
-	return text
 }
 
 // decode refuses a key that would be ignored.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 var bundled = []struct{ name, gives string }{
@@ -54,7 +55,7 @@ func describeGifts(gives catalog.Contribution) string {
 		list("tool", gives.Tools, func(t catalog.ExtensionTool) string { return t.Name }),
 		list("hook", gives.Hooks, func(h catalog.ExtensionHook) string { return h.Point }),
 		list("command", gives.Commands, func(c catalog.ExtensionCommand) string {
-			return strings.TrimSuffix(fmt.Sprintf("%s (%s)", c.Name, clip(strings.Join(strings.Fields(c.Description), " "), 100)), " ()")
+			return strings.TrimSuffix(fmt.Sprintf("%s (%s)", c.Name, clip.Bytes(strings.Join(strings.Fields(c.Description), " "), 100)), " ()")
 		}),
 		list("subagent", gives.Agents, func(a *catalog.Agent) string { return a.Name }),
 	)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/wilco/wilco/internal/clip"
 	"github.com/wilco/wilco/internal/redact"
 )
 
@@ -189,12 +190,13 @@ func (a Answer) tidy(secrets *redact.Redactor) Answer {
 	if a.Async {
 		a = Answer{Ref: a.Ref, Context: strings.TrimSpace(a.Context + "\n" + a.Block), Notice: a.Notice, Failure: a.Failure}
 	}
+	shown := func(text string) string { return strings.ToValidUTF8(secrets.String(text), "\uFFFD") }
 	for _, text := range []*string{&a.Block, &a.Ask, &a.Context, &a.Notice, &a.Halt} {
-		*text = clip(secrets.String(strings.TrimSpace(*text)), maxTextChars)
+		*text = clip.Chars(shown(strings.TrimSpace(*text)), maxTextChars)
 	}
-	a.Failure = clip(strings.Join(strings.Fields(secrets.String(a.Failure)), " "), maxFailureChars)
+	a.Failure = clip.Line(shown(a.Failure), maxFailureChars)
 	if a.Output != nil {
-		a.Output = new(clip(secrets.String(cmp.Or(*a.Output, "(no output)")), maxOutputChars))
+		a.Output = new(clip.Chars(shown(cmp.Or(*a.Output, "(no output)")), maxOutputChars))
 	}
 	return a
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 // The events that Wilco raises.
@@ -80,7 +81,7 @@ func (h *Handler) name() string {
 		}
 	}
 	name = strings.NewReplacer(`"`, "", "${CLAUDE_PLUGIN_ROOT}/", "", "$CLAUDE_PLUGIN_ROOT/", "", "${CLAUDE_PROJECT_DIR}/", "", "$CLAUDE_PROJECT_DIR/", "").Replace(name)
-	name = fmt.Sprintf(`"%s"`, clip(cmp.Or(strings.Join(strings.Fields(name), " "), h.Type), maxNameChars))
+	name = fmt.Sprintf(`"%s"`, clip.Chars(cmp.Or(strings.Join(strings.Fields(name), " "), h.Type), maxNameChars))
 	if owner := cmp.Or(h.Owner, h.Plugin); owner != "" {
 		name += " of " + owner
 	}
@@ -96,15 +97,4 @@ func (h *Handler) timeout() time.Duration {
 		return min(limit, asyncTimeout)
 	}
 	return limit
-}
-
-// clip keeps the first characters of a text, which it makes valid UTF-8.
-func clip(text string, chars int) string {
-	for i := range text {
-		if chars--; chars < 0 {
-			text = text[:i] + "…"
-			break
-		}
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/wilco/wilco/agentworker/sandbox"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -58,7 +59,7 @@ type Round struct {
 // Title is the status message that a hook has, if there is one.
 func (r *Round) Title() string {
 	if i := slices.IndexFunc(r.Handlers, func(h Handler) bool { return h.Status != "" }); i >= 0 {
-		return r.Event + " hooks: " + clip(strings.Join(strings.Fields(r.Handlers[i].Status), " "), maxNameChars)
+		return r.Event + " hooks: " + clip.Line(r.Handlers[i].Status, maxNameChars)
 	}
 	return r.Event + " hooks"
 }
@@ -174,7 +175,7 @@ func Answers(call session.Call) (answers []Answer) {
 	_ = json.Unmarshal(call.Input, &order) // Wilco wrote it
 	answers = nil
 	for _, ref := range order.Hooks {
-		answers = append(answers, Answer{Ref: ref, Failure: clip(why, maxFailureChars), CutOff: call.Unseen})
+		answers = append(answers, Answer{Ref: ref, Failure: clip.Chars(why, maxFailureChars), CutOff: call.Unseen})
 	}
 	return answers
 }

@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/wilco/wilco/agentworker/model"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -154,9 +155,5 @@ func parse(answer, yes string) Verdict {
 
 func oneLine(text string) string {
 	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
-	line := []rune(strings.Join(words, " "))
-	if len(line) > maxWhyRunes {
-		line = append(line[:maxWhyRunes], '…')
-	}
-	return string(line)
+	return clip.Chars(strings.Join(words, " "), maxWhyRunes)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/internal/folder"
+	"github.com/wilco/wilco/internal/sleep"
 )
 
 const (
@@ -49,10 +50,8 @@ func (l Library) spare(ctx context.Context, ref Ref) error {
 		if err != nil || !busy {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, 100*time.Millisecond) {
 			return ctx.Err()
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }

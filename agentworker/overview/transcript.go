@@ -12,6 +12,7 @@ import (
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/internal/clip"
 	"github.com/wilco/wilco/storage"
 )
 
@@ -142,7 +143,7 @@ func stepsOf(e session.Event, child bool) (steps []wire.Step) {
 		}
 	case e.Finished != nil:
 		result := e.Finished.Result
-		steps = append(steps, wire.Step{Result: &wire.ResultStep{ID: result.CallID, Text: clip(result.Text, shownChars), Failed: result.IsError, NotRun: e.Finished.NotRun}})
+		steps = append(steps, wire.Step{Result: &wire.ResultStep{ID: result.CallID, Text: clip.Chars(result.Text, shownChars), Failed: result.IsError, NotRun: e.Finished.NotRun}})
 	case e.Ended != nil && child:
 		post(wire.Post{Progress: e.Ended})
 	}
@@ -158,7 +159,7 @@ func callStep(call model.Call) wire.Step {
 	var input bytes.Buffer
 	_ = json.Indent(&input, call.Input, "", "  ") // it was decoded as JSON
 	return wire.Step{Call: &wire.CallStep{
-		ID: call.ID, Tool: call.Name, Input: clip(input.String(), shownChars),
+		ID: call.ID, Tool: call.Name, Input: clip.Chars(input.String(), shownChars),
 		Gist: gist(cmp.Or(main.Command, main.File, main.Pattern, main.URL, main.Query, main.Description), 200),
 	}}
 }
@@ -174,16 +175,7 @@ func wordsOf(req wire.Request) string {
 }
 
 func gist(text string, chars int) string {
-	return clip(strings.Join(strings.Fields(clip(text, 4*chars)), " "), chars)
-}
-
-func clip(text string, chars int) string {
-	for i := range text {
-		if chars--; chars < 0 {
-			return text[:i] + "…"
-		}
-	}
-	return text
+	return clip.Line(clip.Chars(text, 4*chars), chars)
 }
 
 // Tasks gives a thread's tree of children, without other people's private runs.

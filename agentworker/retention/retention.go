@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/wilco/wilco/dispatcher"
+	"github.com/wilco/wilco/internal/sleep"
 	"github.com/wilco/wilco/storage"
 )
 
@@ -83,12 +84,7 @@ func (p Policy) often(usual time.Duration) time.Duration {
 }
 
 func (j *Janitor) repeat(ctx context.Context, interval time.Duration, work func() error) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(interval):
-		}
+	for sleep.For(ctx, interval) {
 		if err := work(); err != nil && ctx.Err() == nil {
 			j.Log.Warn("retention failed and will be tried again", "error", err)
 		}

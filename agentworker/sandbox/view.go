@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/wilco/wilco/agentworker/sandbox/supervisor"
+	"github.com/wilco/wilco/internal/folder"
 )
 
 var (
@@ -97,12 +98,12 @@ func resolveLinked(path string, links map[string]string) string {
 }
 
 func within(path string, dirs ...string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return supervisor.Within(path, dir) })
+	return slices.ContainsFunc(dirs, func(dir string) bool { return folder.Within(path, dir) })
 }
 
 // holds reports whether any of paths is dir or lies under it.
 func holds(dir string, paths []string) bool {
-	return slices.ContainsFunc(paths, func(path string) bool { return supervisor.Within(path, dir) })
+	return slices.ContainsFunc(paths, func(path string) bool { return folder.Within(path, dir) })
 }
 
 // outermost drops the paths that lie under another.

@@ -11,6 +11,7 @@ import (
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/template"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/folder"
 )
 
 // Place is where a skill is used. Workspace and Home are empty until there is one.
@@ -80,7 +81,7 @@ func Folders(s *catalog.Skill) (folders []string) {
 	if s.Plugin != "" && s.Root != "" {
 		folders = append(folders, s.Root)
 	}
-	if s.Dir != "" && (folders == nil || !within(s.Dir, s.Root)) {
+	if s.Dir != "" && (folders == nil || !folder.Within(s.Dir, s.Root)) {
 		folders = append(folders, s.Dir)
 	}
 	return folders
@@ -94,10 +95,6 @@ func Programs(folders []string) (bins []string) {
 		}
 	}
 	return bins
-}
-
-func within(path, folder string) bool {
-	return path == folder || strings.HasPrefix(path, folder+string(filepath.Separator))
 }
 
 // ReadIn gives the folder that a call reads in, if it is one of some, and otherwise nothing.
@@ -114,7 +111,7 @@ func ReadIn(folders []string, call gate.Call) string {
 	if call.Tool == "Glob" && filepath.IsAbs(in.Pattern) {
 		path = in.Pattern
 	}
-	if i := slices.IndexFunc(folders, func(folder string) bool { return within(filepath.Clean(path), folder) }); i >= 0 {
+	if i := slices.IndexFunc(folders, func(dir string) bool { return folder.Within(filepath.Clean(path), dir) }); i >= 0 {
 		return folders[i]
 	}
 	return ""

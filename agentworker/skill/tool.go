@@ -11,6 +11,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/model"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 // ToolName is the tool that loads a skill.
@@ -50,11 +51,8 @@ func AnyForModel(set *catalog.Set) bool {
 }
 
 func line(s *catalog.Skill) string {
-	runes := []rune(strings.Join(strings.Fields(s.Description[:min(len(s.Description), 8*summaryRunes)]), " "))
-	if len(runes) > summaryRunes {
-		runes = append(runes[:summaryRunes-1], '…')
-	}
-	return strings.TrimRight("\n- "+strings.TrimSpace(s.Name+" "+s.ArgumentHint)+": "+string(runes), ": ")
+	summary := clip.Fit(strings.Join(strings.Fields(clip.Head(s.Description, 8*summaryRunes)), " "), summaryRunes)
+	return strings.TrimRight("\n- "+strings.TrimSpace(s.Name+" "+s.ArgumentHint)+": "+summary, ": ")
 }
 
 // Menu lists the skills for the model, in a bounded space.

@@ -9,9 +9,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/wilco/wilco/agentworker/tools"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 // Verb is what a command does.
@@ -64,7 +64,7 @@ type Thread struct {
 
 // Parse reads the text after "sub".
 func (t Thread) Parse(text string) (Command, error) {
-	word, rest := CutWord(text)
+	word, rest := clip.FirstWord(text)
 	c := Command{Verb: Verb(strings.ToLower(word))}
 	if c.Verb == "rm" {
 		c.Verb = Remove
@@ -75,7 +75,7 @@ func (t Thread) Parse(text string) (Command, error) {
 	case Batch, Chain:
 		return t.several(c, rest)
 	case Continue:
-		id, message := CutWord(rest)
+		id, message := clip.FirstWord(rest)
 		if c.Runs, c.Text = []string{id}, afterDashes(message); c.Text == "" {
 			return c, errors.New("say which run and what to tell it, as in: /wilco sub continue 2 also update the docs")
 		}
@@ -100,8 +100,8 @@ func (t Thread) run(c Command, brief tools.Brief, text string) (_ Command, err e
 		return c, err
 	}
 	// A word before a lone -- is meant as an agent, so a wrong one is an error.
-	word, rest := CutWord(text)
-	next, _ := CutWord(rest)
+	word, rest := clip.FirstWord(text)
+	next, _ := clip.FirstWord(rest)
 	if name := strings.TrimSuffix(word, ":"); brief.Agent == "" && !isDashes(word) && (t.IsAgent(name) || isDashes(next) && next == "--") {
 		brief.Agent = name
 		if text, err = c.options(&brief, rest); err != nil {
@@ -122,7 +122,7 @@ var option = regexp.MustCompile(`^(?:--|—|–)([a-zA-Z]+)$`)
 // options takes the leading options off the text.
 func (c *Command) options(brief *tools.Brief, text string) (string, error) {
 	for {
-		word, rest := CutWord(text)
+		word, rest := clip.FirstWord(text)
 		match := option.FindStringSubmatch(word)
 		if match == nil {
 			return text, nil
@@ -137,9 +137,9 @@ func (c *Command) options(brief *tools.Brief, text string) (string, error) {
 		case "private":
 			c.Private = true
 		case "model":
-			brief.Model, rest = CutWord(rest)
+			brief.Model, rest = clip.FirstWord(rest)
 		case "agent":
-			brief.Agent, rest = CutWord(rest)
+			brief.Agent, rest = clip.FirstWord(rest)
 		case "task":
 			return unquote(rest), nil
 		default:
@@ -179,20 +179,10 @@ func (t Thread) several(c Command, text string) (_ Command, err error) {
 	return c, err
 }
 
-// CutWord splits the first word off a text.
-func CutWord(text string) (word, rest string) {
-	text = strings.TrimSpace(text)
-	i := strings.IndexFunc(text, unicode.IsSpace)
-	if i < 0 {
-		return text, ""
-	}
-	return text[:i], strings.TrimSpace(text[i:])
-}
-
 func isDashes(word string) bool { return word == "--" || word == "—" || word == "–" }
 
 func afterDashes(text string) string {
-	if word, rest := CutWord(text); isDashes(word) {
+	if word, rest := clip.FirstWord(text); isDashes(word) {
 		return rest
 	}
 	return strings.TrimSpace(text)

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/wilco/wilco/agentworker/tools"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 var (
@@ -45,7 +46,7 @@ func (t Thread) Shortcut(text string) (c Command, ok bool, err error) {
 		rest = rest[size:]
 	} else if rest == "" || first == '>' || !visible && !unicode.IsSpace(first) {
 		return c, false, nil
-	} else if id, message := CutWord(rest); message != "" && t.IsRun(strings.TrimPrefix(id, "#")) {
+	} else if id, message := clip.FirstWord(rest); message != "" && t.IsRun(strings.TrimPrefix(id, "#")) {
 		return Command{Verb: Continue, Runs: []string{id}, Text: message}, true, nil
 	}
 	c, err = t.run(Command{Verb: Run, Private: !visible}, brief, rest)

@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/wilco/wilco/agentworker/sandbox"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -119,7 +120,7 @@ func (b *bash) describe(exit sandbox.Exit, timeout time.Duration) string {
 	}
 	var blocked []string
 	for _, host := range exit.Blocked[:min(len(exit.Blocked), maxHosts)] {
-		blocked = append(blocked, head(host, maxHostBytes))
+		blocked = append(blocked, clip.Head(host, maxHostBytes))
 	}
 	if len(blocked) == 0 {
 		return note

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/wilco/wilco/internal/clip"
 	"github.com/wilco/wilco/internal/gitignore"
 )
 
@@ -293,8 +294,8 @@ func excerpt(line []byte, at int) string {
 	if len(line) <= maxMatchBytes {
 		return string(line)
 	}
-	lead := tail(line[:at], maxMatchBytes/4)
-	rest := head(line[at:], maxMatchBytes-len(lead))
+	lead := clip.Tail(line[:at], maxMatchBytes/4)
+	rest := clip.Head(line[at:], maxMatchBytes-len(lead))
 	text := string(lead) + string(rest)
 	if len(lead) < at {
 		text = "…" + text

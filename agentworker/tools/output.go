@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -179,6 +180,6 @@ func (c *capture) finish(ctx context.Context, env *Env) (Result, error) {
 	}
 	const half = maxResultBytes / 2
 	result.Text = fmt.Sprintf("%s\n[Clipped from %d bytes; %s]\n%s",
-		head(text, half), c.total, where, tail(validText(string(tail(c.last, half))), half))
+		clip.Head(text, half), c.total, where, clip.Tail(validText(string(clip.Tail(c.last, half))), half))
 	return result, err
 }

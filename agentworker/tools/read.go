@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/wilco/wilco/agentworker/model"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -127,7 +128,7 @@ func (r *read) page(ctx context.Context, in *bufio.Reader) (string, error) {
 			return fmt.Sprintf("%s[More follows; continue with offset %d]", out, n), nil
 		}
 		line = trimEnding(line)
-		out = fmt.Appendf(out, "%d\t%s", n, head(line, maxLineBytes))
+		out = fmt.Appendf(out, "%d\t%s", n, clip.Head(line, maxLineBytes))
 		if len(line) > maxLineBytes {
 			out = fmt.Appendf(out, "… [line clipped from %d bytes; Grep shows the text around a match]", size)
 		}

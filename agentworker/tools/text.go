@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
-	"unicode/utf8"
+
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -20,33 +21,10 @@ func isBinary(data []byte) bool {
 	return bytes.IndexByte(data[:min(len(data), sniffBytes)], 0) >= 0
 }
 
-// head gives at most the first n bytes, without splitting a rune.
-func head[T string | []byte](s T, n int) T {
-	if len(s) <= n {
-		return s
-	}
-	for i := 1; i < utf8.UTFMax && n > 0 && !utf8.RuneStart(s[n]); i++ {
-		n--
-	}
-	return s[:n]
-}
-
-// tail gives at most the last n bytes, without splitting a rune.
-func tail[T string | []byte](s T, n int) T {
-	if len(s) <= n {
-		return s
-	}
-	s = s[len(s)-n:]
-	for i := 1; i < utf8.UTFMax && len(s) > 0 && !utf8.RuneStart(s[0]); i++ {
-		s = s[1:]
-	}
-	return s
-}
-
 // oneLine makes any text short, with nothing invisible in it.
 func oneLine(s string) string {
 	s = strings.TrimSpace(s)
-	short := head(s, maxTitleBytes)
+	short := clip.Head(s, maxTitleBytes)
 	if len(short) < len(s) {
 		short += "…"
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/wilco/wilco/internal/clip"
 	"github.com/wilco/wilco/internal/netguard"
 )
 
@@ -125,7 +126,7 @@ func fromWeb(ctx context.Context, env *Env, run func(context.Context) (string, e
 	case limited.Err() != nil:
 		err = fmt.Errorf("there was no whole answer within %v; try again later", webTimeout)
 	default: // it may quote the server
-		err = errors.New(head(env.Redact.String(err.Error()), 2*maxURLBytes))
+		err = errors.New(clip.Head(env.Redact.String(err.Error()), 2*maxURLBytes))
 	}
 	var output capture
 	_, _ = io.WriteString(&output, env.Redact.String(text))

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/wilco/wilco/internal/clip"
 	"github.com/wilco/wilco/internal/netguard"
 )
 
@@ -68,7 +69,7 @@ func (s *webSearch) Run(ctx context.Context, env *Env) (Result, error) {
 			return "No results.", nil
 		}
 		short := func(text string) string {
-			return head(strings.Join(strings.Fields(env.Redact.String(html.UnescapeString(text))), " "), maxSnippetBytes)
+			return clip.Head(strings.Join(strings.Fields(env.Redact.String(html.UnescapeString(text))), " "), maxSnippetBytes)
 		}
 		var list strings.Builder
 		fmt.Fprintf(&list, "[A list of search results follows. %s]\n", untrusted)

@@ -12,6 +12,8 @@ import (
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/parser"
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/wilco/wilco/internal/clip"
 )
 
 //go:embed prelude.js
@@ -109,17 +111,13 @@ func (h *host) call(text string) int {
 	return h.calls
 }
 
-func clip(text string, limit int) string {
-	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
-}
-
 func (h *host) log(line string) {
-	h.step.Log = append(h.step.Log[max(0, len(h.step.Log)+1-maxLogLines):], clip(line, maxLineBytes))
+	h.step.Log = append(h.step.Log[max(0, len(h.step.Log)+1-maxLogLines):], clip.Head(line, maxLineBytes))
 }
 
 func (h *host) dropped(why string) {
 	h.step.Dropped++
-	h.step.DroppedWhy = cmp.Or(h.step.DroppedWhy, clip(why, maxLineBytes))
+	h.step.DroppedWhy = cmp.Or(h.step.DroppedWhy, clip.Head(why, maxLineBytes))
 }
 
 func (h *host) end(value string) {
@@ -131,7 +129,7 @@ func (h *host) end(value string) {
 }
 
 func (h *host) fail(why string) {
-	h.step.Ended, h.step.Value, h.step.Problem = true, nil, cmp.Or(clip(strings.TrimSpace(why), 4*maxLineBytes), "It failed.")
+	h.step.Ended, h.step.Value, h.step.Problem = true, nil, cmp.Or(clip.Head(strings.TrimSpace(why), 4*maxLineBytes), "It failed.")
 }
 
 // resolve has no loader, so a schema cannot name a file or an address.

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
+
+	"github.com/wilco/wilco/internal/clip"
 )
 
 // row is a call or a raw record. Its columns must be the same for the zero value.
@@ -67,7 +70,7 @@ func (r *Stored) table() []cell {
 		{"TIME", stamp(r.At), 20}, {"KIND", string(r.Kind), 13}, {"CHANNEL", r.Channel, 17},
 		{"BY", cmp.Or(list(r.Deciders), r.Actor, list(r.Requesters)), 17},
 		{"OUTCOME", cmp.Or(string(r.Verdict), r.Outcome), 13}, {"TOOL", r.Tool, 8},
-		{"DETAIL", strings.TrimSpace(arguments(r.Input) + "  " + clip(r.Detail)), 0},
+		{"DETAIL", strings.TrimSpace(arguments(r.Input) + "  " + abridged(r.Detail)), 0},
 	}
 }
 
@@ -97,15 +100,15 @@ func arguments(input json.RawMessage) string {
 	var fields map[string]json.RawMessage
 	var command string
 	if json.Unmarshal(input, &fields) == nil && json.Unmarshal(fields["command"], &command) == nil {
-		return clip(command)
+		return abridged(command)
 	}
-	return clip(string(input))
+	return abridged(string(input))
 }
 
-func clip(text string) string {
+func abridged(text string) string {
 	const most = 300
-	if runes := []rune(text); len(runes) > most {
-		return fmt.Sprintf("%s… (%d more characters)", string(runes[:most]), len(runes)-most)
+	if more := utf8.RuneCountInString(text) - most; more > 0 {
+		return fmt.Sprintf("%s (%d more characters)", clip.Chars(text, most), more)
 	}
 	return text
 }

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // a minimal image has no zone files
-	"unicode"
+
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -187,11 +188,11 @@ func Parse(text string, now time.Time) (when When, prompt string, err error) {
 		}
 		rest = text[len(lead):]
 	}
-	zone, prompt := CutWord(rest)
+	zone, prompt := clip.FirstWord(rest)
 	if zone = strings.Trim(zone, quotes+"(),:"); !meantAsZone.MatchString(zone) {
 		zone, prompt = "", strings.TrimSpace(rest)
 	}
-	switch word, _ := CutWord(prompt); {
+	switch word, _ := clip.FirstWord(prompt); {
 	case lead == "":
 		err = errors.New("start with the time: a cron expression such as 30 9 * * mon-fri, a date such as 2031-03-09 14:30, or a delay such as in 2h. Or ask me in plain words")
 	case leadingOnce.MatchString(lead):
@@ -202,13 +203,4 @@ func Parse(text string, now time.Time) (when When, prompt string, err error) {
 		when, err = Every(lead, zone, now)
 	}
 	return when, prompt, err
-}
-
-// CutWord splits off the first word of a text.
-func CutWord(text string) (word, rest string) {
-	text = strings.TrimSpace(text)
-	if i := strings.IndexFunc(text, unicode.IsSpace); i >= 0 {
-		return text[:i], strings.TrimSpace(text[i:])
-	}
-	return text, ""
 }

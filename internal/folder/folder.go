@@ -1,11 +1,18 @@
-// Package folder removes what commands leave behind.
+// Package folder has what path/filepath and os lack for folders.
 package folder
 
 import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
+
+// Within reports whether path is dir or lies under it, by their names alone. Both are clean and absolute.
+func Within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
 
 // Remove is os.RemoveAll that also removes folders without write permission,
 // such as Go's module cache.

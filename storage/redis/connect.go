@@ -16,6 +16,7 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/wilco/wilco/internal/serverurl"
+	"github.com/wilco/wilco/internal/sleep"
 )
 
 // The client's logger is global, and repeats errors that callers receive anyway.
@@ -71,7 +72,7 @@ func connect(ctx context.Context, rawURL string, check func(context.Context, *St
 	if err = s.dial(ctx); err == nil {
 		s.close = sync.OnceValue(s.closeClients)
 		for err = check(ctx, s); goredis.IsLoadingError(err); err = check(ctx, s) {
-			pause(ctx, 100*time.Millisecond)
+			sleep.For(ctx, 100*time.Millisecond)
 		}
 		if err == nil {
 			return s, nil
@@ -79,13 +80,6 @@ func connect(ctx context.Context, rawURL string, check func(context.Context, *St
 		_ = s.Close()
 	}
 	return nil, fmt.Errorf("cannot use Redis at %s: %w", s.url.Where(), s.explain(err))
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }
 
 // dial asks the first host that answers what it is, and makes the client for that.

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/wilco/wilco/internal/sleep"
 )
 
 const (
@@ -48,7 +50,7 @@ func (s *Store) write(ctx context.Context, key string, queue func(goredis.Pipeli
 		if !moved && !moving && !goredis.IsTryAgainError(err) && !errors.Is(err, errReplica) || try == redirectTries {
 			return err
 		}
-		pause(ctx, redirectPause)
+		sleep.For(ctx, redirectPause)
 	}
 }
 

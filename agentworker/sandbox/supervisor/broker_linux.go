@@ -11,6 +11,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/wilco/wilco/internal/folder"
 )
 
 // A broker answers the calls that a Filtered command may not make itself. It
@@ -122,7 +124,7 @@ func (b *broker) change(c call, dir int32, pathAddress, flags uint64, f func(fd 
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(b.spec.writable(), func(folder string) bool { return Within(path, folder) }) {
+	if !slices.ContainsFunc(b.spec.writable(), func(dir string) bool { return folder.Within(path, dir) }) {
 		return unix.EPERM
 	}
 	return f(fd)

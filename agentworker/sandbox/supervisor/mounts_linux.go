@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/wilco/wilco/internal/folder"
 )
 
 // While the new root is built, the host's lies at hostRoot and the new one at newRoot.
@@ -109,8 +111,8 @@ func populate(spec Spec) error {
 
 	// Landlock allows all of /tmp, so there a folder is shown entry by entry.
 	for _, path := range slices.Concat(
-		slices.DeleteFunc(slices.Clone(spec.Read), func(path string) bool { return Within(path, "/tmp") }),
-		slices.DeleteFunc(slices.Clone(spec.Allow), func(path string) bool { return !Within(path, "/tmp") }),
+		slices.DeleteFunc(slices.Clone(spec.Read), func(path string) bool { return folder.Within(path, "/tmp") }),
+		slices.DeleteFunc(slices.Clone(spec.Allow), func(path string) bool { return !folder.Within(path, "/tmp") }),
 	) {
 		if _, err := os.Stat(hostRoot + path); err == nil {
 			b.bind(path, path, readOnly)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -158,12 +157,6 @@ func (d *Deadline) update(other Deadline) {
 // Bytes encodes d for the lifeline.
 func (d Deadline) Bytes() []byte {
 	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(d.At)), uint64(d.Set))
-}
-
-// Within reports whether path is dir or lies under it. Both are clean and absolute.
-func Within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
 }
 
 // NoFD stands for no descriptor in Send and Receive.

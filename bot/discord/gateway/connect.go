@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/gorilla/websocket"
+
+	"github.com/wilco/wilco/internal/sleep"
 )
 
 const (
@@ -76,7 +78,7 @@ func (h *holder) stayConnected(ctx context.Context) error {
 		if !errors.Is(err, errAskedToReconnect) {
 			h.Log.Warn("reconnecting to Discord", "in", pause.Round(time.Millisecond), "error", err)
 		}
-		if wait = min(max(2*wait, 250*time.Millisecond), maxBackoff); !sleep(ctx, pause) {
+		if wait = min(max(2*wait, 250*time.Millisecond), maxBackoff); !sleep.For(ctx, pause) {
 			return ctx.Err()
 		}
 	}
@@ -128,7 +130,7 @@ func (c *connection) dial(ctx context.Context, doubtful bool) error {
 				limit.Remaining, limit.Total, (time.Duration(limit.ResetAfter) * time.Millisecond).Round(time.Second))
 		}
 		address = gateway.URL
-		if c.place.begin("", "", false); !sleep(ctx, min(time.Until(mark.Identified.Add(identifyEvery)), identifyEvery)) {
+		if c.place.begin("", "", false); !sleep.For(ctx, min(time.Until(mark.Identified.Add(identifyEvery)), identifyEvery)) {
 			return ctx.Err()
 		}
 	}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/bwmarrin/discordgo"
 	"github.com/gorilla/websocket"
+
+	"github.com/wilco/wilco/internal/sleep"
 )
 
 const (
@@ -185,7 +187,7 @@ func (c *connection) dispatch(ctx context.Context, f frame) error {
 }
 
 func (c *connection) beat(ctx context.Context) {
-	for pause := rand.N(c.interval); sleep(ctx, pause); pause = c.interval {
+	for pause := rand.N(c.interval); sleep.For(ctx, pause); pause = c.interval {
 		c.heartbeat()
 	}
 }

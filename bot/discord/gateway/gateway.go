@@ -17,6 +17,7 @@ import (
 	"github.com/bwmarrin/discordgo"
 	"github.com/google/uuid"
 
+	"github.com/wilco/wilco/internal/sleep"
 	"github.com/wilco/wilco/storage"
 )
 
@@ -93,7 +94,7 @@ func (c *Client) note(readyFor time.Duration, problem error) {
 // ends, or after a Fatal, which Ready then reports.
 func (c *Client) Run(ctx context.Context) {
 	job, holder := storage.Job{Session: "discord-gateway:" + c.App, Lane: "gateway"}, uuid.NewString()
-	for pause := time.Duration(0); sleep(ctx, pause); {
+	for pause := time.Duration(0); sleep.For(ctx, pause); {
 		claim, err := c.Store.Acquire(ctx, job, holder, leaseFor)
 		if pause = askEvery; errors.Is(err, storage.ErrHeld) {
 			c.note(storePatience, nil)
@@ -178,13 +179,4 @@ func (h *holder) save(ctx context.Context) error {
 		_, err = h.Store.Commit(ctx, h.lease, storage.Batch{Note: note})
 	}
 	return err
-}
-
-// sleep reports whether ctx outlasted the pause.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(pause):
-	}
-	return ctx.Err() == nil
 }
