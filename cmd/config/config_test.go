@@ -160,6 +160,21 @@ func TestPasswordsInAddressesAreRedacted(t *testing.T) {
 	if got := c.Redactor().String("git-password search-password"); got != "[redacted workspace] [redacted search.searxng]" {
 		t.Error(got)
 	}
+	const token = "a-token-in-place-of-the-user-name"
+	if c, err = load(t, "workspace: https://"+token+"@example.com/a.git\nsearch: {searxng: 'https://somebody-else@example.com'}"); err != nil {
+		t.Fatal(err)
+	}
+	if got := c.Redactor().String(token + " somebody-else"); got != "[redacted workspace token] somebody-else" {
+		t.Error(got)
+	}
+}
+
+func TestOnlyThisMachinesAddressesAreHere(t *testing.T) {
+	for listen, want := range map[string]bool{":7420": true, "0.0.0.0:7420": true, "[::1]:7420": true, "127.0.0.2:7420": true, "203.0.113.77:7420": false} {
+		if got := (Env{Listen: listen}).ListensHere(); got != want {
+			t.Errorf("%s is here: %v", listen, got)
+		}
+	}
 }
 
 func TestDotEnv(t *testing.T) {

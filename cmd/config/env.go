@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/joho/godotenv"
@@ -57,6 +58,25 @@ func (e Env) LocalURL() string {
 		host = "127.0.0.1"
 	}
 	return "http://" + net.JoinHostPort(host, port)
+}
+
+// ListensHere reports whether the address is one of this machine's. A .env in
+// someone else's project could name any.
+func (e Env) ListensHere() bool {
+	host, _, _ := net.SplitHostPort(e.Listen)
+	ips, err := net.LookupIP(cmp.Or(host, "127.0.0.1"))
+	return err == nil && !slices.ContainsFunc(ips, func(ip net.IP) bool { return !isOwn(ip) })
+}
+
+func isOwn(ip net.IP) bool {
+	if ip.IsLoopback() || ip.IsUnspecified() {
+		return true
+	}
+	own, _ := net.InterfaceAddrs() // without them, none is
+	return slices.ContainsFunc(own, func(address net.Addr) bool {
+		network, ok := address.(*net.IPNet)
+		return ok && network.IP.Equal(ip)
+	})
 }
 
 // StorePath is the file of the built-in store.

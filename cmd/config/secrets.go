@@ -23,6 +23,9 @@ var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 // ownSecret matches the variables that hold Wilco's own credentials.
 var ownSecret = regexp.MustCompile(`^((SLACK|DISCORD)_\w*(TOKEN|SECRET)|\w+_API_KEY|WILCO_AUDIT_KEY|WILCO_BROWSER_KEY|WILCO_METRICS_TOKEN|WILCO_TOKEN)$`)
 
+// minTokenAsUser tells the token in https://TOKEN@host from a person's name.
+const minTokenAsUser = 26
+
 func (c *Config) checkSecrets() error {
 	for _, name := range slices.Sorted(maps.Keys(c.file.Secrets)) {
 		section := c.file.Secrets[name]
@@ -109,6 +112,9 @@ func (c *Config) Redactor() *redact.Redactor {
 	for name, address := range addresses {
 		if parsed, err := url.Parse(strings.TrimSpace(address)); err == nil {
 			values[name], _ = parsed.User.Password()
+			if user := parsed.User.Username(); len(user) >= minTokenAsUser {
+				values[name+" token"] = user
+			}
 		}
 	}
 	// Local servers take placeholder keys, such as "ollama".

@@ -35,6 +35,7 @@ type finding struct {
 
 // exam is one group of checks. Groups run at the same time.
 type exam struct {
+	role     string
 	env      config.Env
 	config   *config.Config
 	valid    bool // or else config is empty
@@ -57,13 +58,13 @@ func (e *exam) check(subject string, err error, well string) (ok bool) {
 
 // Run prints a line for each check of a role (all, bot or worker), and fails if any does.
 func Run(ctx context.Context, role string, out io.Writer) error {
-	first := &exam{config: new(config.Config)}
-	groups := first.configuration(role)
+	first := &exam{role: role, config: new(config.Config)}
+	groups := first.configuration()
 	done := make([]chan *exam, len(groups))
 	for i, group := range groups {
 		done[i] = make(chan *exam, 1)
 		go func() {
-			e := &exam{env: first.env, config: first.config, valid: first.valid}
+			e := &exam{role: role, env: first.env, config: first.config, valid: first.valid}
 			group(e, ctx)
 			done[i] <- e
 		}()
@@ -93,19 +94,15 @@ func Run(ctx context.Context, role string, out io.Writer) error {
 type group func(*exam, context.Context)
 
 // configuration reads it, and gives the groups that can then be checked.
-func (e *exam) configuration(role string) (groups []group) {
+func (e *exam) configuration() (groups []group) {
 	var err error
 	if e.env, err = config.LoadEnv(); !e.check("environment", err, "") {
 		return nil
 	}
-	if info, err := os.Stat(config.DotEnv); err == nil && info.Mode().IsRegular() && info.Mode()&0o007 != 0 {
-		e.add(warning, "environment", "everyone on this machine may read .env; run chmod 600 .env")
-	}
-	_, err = config.JSONLogs()
-	e.check("environment", err, "")
-	e.check("role", config.CheckRole(role), "")
+	e.environment()
+	e.check("role", config.CheckRole(e.role), "")
 	groups = []group{(*exam).listener, (*exam).data, (*exam).store, (*exam).nats}
-	if role != "worker" {
+	if e.role != "worker" {
 		groups = append(groups, (*exam).slack, (*exam).discord)
 	}
 	loaded, err := config.Load(e.env)
@@ -119,11 +116,11 @@ func (e *exam) configuration(role string) (groups []group) {
 	} else {
 		e.add(passed, "configuration", e.env.ConfigPath)
 	}
-	if role != "worker" {
+	if e.role != "worker" {
 		hooks, _, err := e.config.Webhooks()
 		e.check("webhooks", err, counted(len(hooks), "with their secrets"))
 	}
-	if role != "bot" {
+	if e.role != "bot" {
 		secrets, _, err := e.config.Secrets()
 		e.check("secrets", err, counted(len(secrets), "can be read"))
 		_, err = tools.NewWeb(e.config.Web())

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/cmd/config"
 	"github.com/wilco/wilco/dispatcher"
+	"github.com/wilco/wilco/dispatcher/audit"
 	"github.com/wilco/wilco/storage"
 	"github.com/wilco/wilco/storage/redis"
 	"github.com/wilco/wilco/storage/sqlite"
@@ -123,7 +125,14 @@ func (e *exam) store(ctx context.Context) {
 	}
 }
 
-func (e *exam) records(ctx context.Context, records storage.Records) {
+func (e *exam) records(ctx context.Context, records storage.Store) {
+	restore, err := dispatcher.ReadRestore(ctx, records)
+	if !e.check("restore", cmp.Or(err, restore.Unfinished()), "") {
+		return
+	}
+	if e.role != "bot" {
+		e.check("audit key", audit.New(records, []byte(config.Getenv(audit.KeyVariable))).CheckKey(ctx), "")
+	}
 	people, err := (&dispatcher.Directory{Configured: e.config.People, Records: records}).People(ctx)
 	if e.check("admins", err, "") {
 		e.admins(people.Admins)

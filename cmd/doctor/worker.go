@@ -32,6 +32,9 @@ func (e *exam) models(ctx context.Context) {
 	}
 	for _, settings := range e.config.EverySettings() {
 		refs = append(refs, settings.Model)
+		if ref, err := model.ParseRef(settings.SubagentModel); err == nil { // an alias depends on the session
+			refs = append(refs, &ref)
+		}
 	}
 	seen := map[string]bool{}
 	for _, ref := range refs {

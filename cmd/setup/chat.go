@@ -155,7 +155,9 @@ func (w *wizard) askAdmin(ctx context.Context) error {
 	err := w.ask(ctx, q, func(answer string) (err error) {
 		if id = ""; answer == "" {
 			return nil
-		} else if answer = strings.Trim(answer, "<@>"); !strings.Contains(answer, ":") {
+		}
+		answer, _, _ = strings.Cut(strings.Trim(answer, "<@!>"), "|") // a mention, as chat writes it
+		if !strings.Contains(answer, ":") {
 			answer = w.chat.name + ":" + answer
 		}
 		if id, err = gate.ParsePerson(answer); err != nil || gate.IsGroup(id) || !strings.HasPrefix(id, w.chat.name+":") {

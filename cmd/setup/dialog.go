@@ -99,7 +99,12 @@ func (d *dialog) read(ctx context.Context, q question) (string, error) {
 			return "", fmt.Errorf("no answer came (%w); %s", cmp.Or(d.lines.Err(), io.EOF), resume)
 		}
 	}
-	return strings.Trim(strings.TrimSpace(d.lines.Text()), `"'`), nil
+	return unwrap(d.lines.Text()), nil
+}
+
+// unwrap removes the spaces and quotes that come with text from a chat or a document.
+func unwrap(text string) string {
+	return strings.Trim(text, " \t\r\"'`‘’“”\u00a0\u200b\ufeff")
 }
 
 func hideTyping(fd int) (restore func(), err error) {

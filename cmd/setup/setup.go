@@ -6,9 +6,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/wilco/wilco/agentworker/model"
@@ -186,6 +188,9 @@ func (w *wizard) askWorkspace(ctx context.Context) error {
 		} else if err := checkKind("", answer); err != nil {
 			return err
 		} else if source, err = config.Source(answer, "."); err != nil {
+			if regexp.MustCompile(`^[\w-]+(\.[\w-]+)+/[\w./~-]+$`).MatchString(answer) {
+				return fmt.Errorf("%w, such as https://%s", err, answer)
+			}
 			return err
 		}
 		_, err = workspace.Reach(ctx, source, os.Environ())

@@ -24,6 +24,7 @@ var lookalikes = []struct {
 	{`^sk-ant-`, "an Anthropic key", []string{"ANTHROPIC_API_KEY"}},
 	{`^sk-or-`, "an OpenRouter key", []string{"OPENROUTER_API_KEY"}},
 	{`^sk-(proj|svcacct)-`, "an OpenAI key", []string{"OPENAI_API_KEY"}},
+	{`^(gh[pousr]|github_pat)_`, "a GitHub token", nil},
 	{`^AIza`, "a Google key", []string{"GEMINI_API_KEY"}},
 	{`^[\w-]{23,28}\.[\w-]{6}\.[\w-]{27,}$`, "a Discord bot token", []string{"DISCORD_BOT_TOKEN"}},
 }
@@ -41,6 +42,15 @@ func checkKind(variable, value string) error {
 	return nil
 }
 
+// bareToken takes a token out of a line of a .env file, whose variable it also gives, or out of a header's value.
+func bareToken(pasted string) (variable, token string) {
+	parts := regexp.MustCompile(`^(?:(?:export +)?([A-Z]+_[A-Z_]+) *= *["']?)?(?:(?:Bot|Bearer) +)?(.*)$`).FindStringSubmatch(pasted)
+	if parts == nil { // it has several lines
+		return "", pasted
+	}
+	return parts[1], unwrap(parts[2])
+}
+
 // askToken gives "" if there is none and the person skips it.
 func (w *wizard) askToken(ctx context.Context, text, variable string, check func(token string) error) (token string, err error) {
 	q := question{text: text, fallback: config.Getenv(variable), hint: "Enter skips", secret: true}
@@ -48,9 +58,12 @@ func (w *wizard) askToken(ctx context.Context, text, variable string, check func
 		q.hint = "Enter keeps " + variable
 	}
 	err = w.ask(ctx, q, func(answer string) error {
-		if token = answer; token == "" {
+		var name string
+		if name, token = bareToken(answer); answer == "" {
 			return nil
-		} else if strings.ContainsFunc(strings.TrimPrefix(token, "Bot "), func(r rune) bool { return r <= ' ' || r > '~' }) {
+		} else if name != "" && name != variable || token == "" {
+			return errors.New("that is not a value for " + variable + "; paste only the token")
+		} else if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 			return errors.New("that holds a space or a character that no token has; copy it again")
 		} else if err := checkKind(variable, token); err != nil {
 			return err

@@ -77,8 +77,13 @@ func terminalOptions() (terminal.Options, error) {
 	if err != nil {
 		return terminal.Options{}, err
 	}
-	if config.Getenv("WILCO_URL") != "" && config.Getenv("WILCO_TOKEN") == "" { // this machine's own must not go to another
-		return terminal.Options{}, errors.New("WILCO_URL needs WILCO_TOKEN too; make one with `wilco token create NAME` where that server runs")
+	if config.Getenv("WILCO_TOKEN") == "" { // this machine's own must not go to another
+		const remedy = "; make one with `wilco token create NAME` where that server runs"
+		if config.Getenv("WILCO_URL") != "" {
+			return terminal.Options{}, errors.New("WILCO_URL needs WILCO_TOKEN too" + remedy)
+		} else if !env.ListensHere() {
+			return terminal.Options{}, fmt.Errorf("WILCO_LISTEN is %q, which is not on this machine; for another's server, set WILCO_URL and WILCO_TOKEN instead%s", env.Listen, remedy)
+		}
 	}
 	return terminal.Options{
 		URL: cmp.Or(config.Getenv("WILCO_URL"), env.LocalURL()), Token: config.Getenv("WILCO_TOKEN"), TokenFile: tokenFile(env),

@@ -10,29 +10,18 @@ import (
 	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
 
-	"github.com/wilco/wilco/agentworker/overview"
-	"github.com/wilco/wilco/agentworker/retention"
 	"github.com/wilco/wilco/agentworker/workspace"
-	"github.com/wilco/wilco/bot/web"
 	"github.com/wilco/wilco/cmd/config"
 	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/backup"
-	"github.com/wilco/wilco/storage/sqlite"
 )
-
-func oneFile(cmd *cobra.Command, args []string) error {
-	if len(args) != 1 || args[0] == "" {
-		return fmt.Errorf("name one file, as in: %s wilco.backup", cmd.CommandPath())
-	}
-	return nil
-}
 
 func backupCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "backup FILE",
 		Short:   "Write threads, workspaces and the audit trail to one file, or with - to standard output",
 		Example: "  wilco backup wilco-$(date +%F).backup",
-		Args:    oneFile,
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if args[0] == "-" && isatty.IsTerminal(os.Stdout.Fd()) {
 				return errors.New("standard output is a terminal; pipe it to a program, or name a file")
@@ -63,7 +52,7 @@ func restoreCommand() *cobra.Command {
 		Use:     "restore FILE",
 		Short:   "Fill an empty installation from a backup, whatever backend it came from",
 		Example: "  REDIS_URL=redis://db NATS_URL=nats://bus wilco restore wilco.backup",
-		Args:    oneFile,
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			archive, err := backup.Check(cmd.Context(), args[0])
 			if err != nil {
@@ -102,41 +91,6 @@ func (s *server) sayWhatIsForgotten(ctx context.Context) error {
 	return err
 }
 
-// withInstall opens what wilco serve would.
-func withInstall(ctx context.Context, mustExist bool, use func(*server) error) (err error) {
-	s := &server{}
-	if s.env, err = config.LoadEnv(); err != nil {
-		return err
-	}
-	if s.log, err = newLog(nil); err != nil {
-		return err
-	}
-	redis, nats := config.Getenv("REDIS_URL") != "", config.Getenv("NATS_URL") != ""
-	for part, builtIn := range map[string]bool{"wilco.db": !redis, "nats": !nats} {
-		if _, err := os.Stat(filepath.Join(s.env.DataDir, part)); mustExist && builtIn && err != nil {
-			return fmt.Errorf("%w: %w", err, backup.ErrNothing)
-		}
-	}
-	if !redis || !nats {
-		if err := os.MkdirAll(s.env.DataDir, 0o700); err != nil {
-			return fmt.Errorf("%w; set WILCO_DATA_DIR to a folder that you can write", err)
-		}
-	}
-	if err := s.openStore(ctx); errors.Is(err, sqlite.ErrInUse) {
-		return inUseError{fmt.Errorf("another Wilco process is using %s, and the built-in store takes one at a time; stop it, run this again, then start it", s.env.DataDir)}
-	} else if err != nil {
-		return err
-	}
-	defer s.store.Close()
-	if err := s.openBus(ctx); err != nil {
-		return err
-	}
-	defer s.bus.Close()
-	return use(s)
-}
-
-func isFleet() bool { return config.Getenv("NATS_URL") != "" && config.Getenv("REDIS_URL") != "" }
-
 func (s *server) install() backup.Install {
 	return backup.Install{Store: s.store, Bus: s.bus, Workspaces: filepath.Join(s.env.DataDir, "workspaces"), Shared: isFleet(), Needs: workspace.Needs}
 }
@@ -155,15 +109,4 @@ func (s *server) target(archive backup.Archive) (backup.Install, error) {
 	secrets, _, err := settings.Secrets()
 	install.Share = func(ctx context.Context) error { return s.newWorkspaces("", nil, secrets).ShareAll(ctx, s.log) }
 	return install, err
-}
-
-func (s *server) newJanitor(workspaces *workspace.Manager) *retention.Janitor {
-	return &retention.Janitor{
-		Policy: s.config.Retention, Store: s.store, Bus: s.bus, Workspaces: workspaces, Restored: s.restore.Ended, Log: s.log,
-		Buckets: []string{dispatcher.BlobBucket, workspace.BucketName},
-		Collect: s.library().Collect,
-		Forget: func(ctx context.Context, thread string) error {
-			return errors.Join(web.Forget(ctx, s.store, thread), overview.Forget(ctx, s.store, thread))
-		},
-	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"runtime/debug"
 
@@ -19,6 +20,13 @@ func version() string {
 		return info.Main.Version
 	}
 	return release
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Run: func(*cobra.Command, []string) { fmt.Println("wilco version", version()) },
+	}
 }
 
 func initCommand() *cobra.Command {
@@ -40,7 +48,7 @@ func doctorCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return doctor.Run(cmd.Context(), role, os.Stdout) },
 	}
-	cmd.Flags().StringVar(&role, "role", "all", "check one side only: bot or worker")
+	cmd.Flags().StringVar(&role, "role", "all", "check one `SIDE` only: bot or worker")
 	return cmd
 }
 

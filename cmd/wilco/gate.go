@@ -26,8 +26,6 @@ func gateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gate",
 		Short: "Try out permissions without running anything",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(gateCheckCommand(), gateReplayCommand())
 	return cmd
@@ -105,10 +103,8 @@ func gateReplayCommand() *cobra.Command {
 		Use:     "replay FILE",
 		Short:   "List the past calls that a proposed configuration would decide differently",
 		Example: "  wilco gate replay --since 30d proposed.yaml",
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("name one file, as in: wilco gate replay proposed.yaml")
-			}
 			if _, err := os.Stat(args[0]); err != nil { // Load would take it for an empty configuration
 				return fmt.Errorf("%w; name the file that holds the proposed configuration", err)
 			}

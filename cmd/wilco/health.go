@@ -4,36 +4,19 @@ import (
 	"context"
 	"crypto/subtle"
 	"fmt"
-	"log/slog"
 	"math"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/wilco/wilco/agentworker"
 	"github.com/wilco/wilco/cmd/config"
 	"github.com/wilco/wilco/internal/metrics"
-	"github.com/wilco/wilco/internal/redact"
 	"github.com/wilco/wilco/storage/redis"
 )
 
 const probePatience = 2 * time.Second
-
-func newLog(redactor *redact.Redactor) (*slog.Logger, error) {
-	options := &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
-		if text := attr.Value.String(); redactor.String(text) != text {
-			return slog.String(attr.Key, redactor.String(text))
-		}
-		return attr
-	}}
-	asJSON, err := config.JSONLogs()
-	if asJSON {
-		return slog.New(metrics.CountProblems(slog.NewJSONHandler(os.Stderr, options))), nil
-	}
-	return slog.New(metrics.CountProblems(slog.NewTextHandler(os.Stderr, options))), err
-}
 
 func (s *server) addProbes() {
 	s.mux.HandleFunc("GET /healthz", s.alive)

@@ -28,9 +28,14 @@ func main() {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(serveCommand(), askCommand(), linkCommand(), auditCommand(), gateCommand(), catalogCommand())
-	root.AddCommand(tokenCommand(), backupCommand(), restoreCommand(), pluginCommand())
-	root.AddCommand(initCommand(), doctorCommand(), schemaCommand())
+	cobra.EnableCommandSorting = false
+	addGroup(root, "To start", initCommand(), doctorCommand(), serveCommand())
+	addGroup(root, "With a running server", askCommand(), linkCommand(), tokenCommand())
+	addGroup(root, "To configure", gateCommand(), catalogCommand(), pluginCommand(), schemaCommand())
+	addGroup(root, "To operate", auditCommand(), backupCommand(), restoreCommand())
+	root.AddCommand(versionCommand())
+	root.InitDefaultCompletionCmd()
+	explainArguments(root)
 	addCompletions(root)
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "wilco:", err)

@@ -15,6 +15,7 @@ import (
 	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/cmd/config"
 	"github.com/wilco/wilco/dispatcher"
+	"github.com/wilco/wilco/dispatcher/backup"
 )
 
 func pluginCommand() *cobra.Command {
@@ -41,13 +42,16 @@ func pluginCommand() *cobra.Command {
 		}),
 	}
 	update.Flags().StringVar(&ref, "ref", "", "follow this branch, tag or commit `REF` from now on")
-	cmd := &cobra.Command{
-		Use: "plugin", Short: "Install, list, update and remove plugins, for every worker", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := &cobra.Command{Use: "plugin", Short: "Install, list, update and remove plugins, for every worker"}
 	cmd.AddCommand(add, update, &cobra.Command{
 		Use: "list", Short: "List the installed plugins", Args: cobra.NoArgs,
-		RunE: with(func(ctx context.Context, in library.Installer, _ []string) error { return in.List(ctx) }),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			err := withInstaller(cmd.Context(), true, func(in library.Installer) error { return in.List(cmd.Context()) })
+			if errors.Is(err, backup.ErrNothing) {
+				_, err = fmt.Fprintln(os.Stderr, "There are no plugins: Wilco has no data here yet. For another installation, set WILCO_DATA_DIR, REDIS_URL and NATS_URL as they are for wilco serve.")
+			}
+			return err
+		},
 	}, &cobra.Command{
 		Use: "remove NAME", Short: "Remove a plugin", Args: cobra.ExactArgs(1),
 		RunE: with(func(ctx context.Context, in library.Installer, args []string) error { return in.Remove(ctx, args[0]) }),

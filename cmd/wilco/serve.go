@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,7 +28,7 @@ func serveCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), role) },
 	}
-	cmd.Flags().StringVar(&role, "role", "all", "run one side only: bot or worker (needs NATS_URL and REDIS_URL)")
+	cmd.Flags().StringVar(&role, "role", "all", "run one `SIDE` only: bot or worker, with NATS_URL and REDIS_URL set")
 	return cmd
 }
 
@@ -75,8 +74,8 @@ func serve(ctx context.Context, role string) (err error) {
 	if s.log, err = newLog(s.redact); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(s.env.DataDir, 0o700); err != nil {
-		return fmt.Errorf("making Wilco's data folder: %w; set WILCO_DATA_DIR to a folder that you can write", err)
+	if err := s.makeDataFolder(); err != nil {
+		return err
 	}
 	if s.listener, err = net.Listen("tcp", s.env.Listen); err != nil {
 		return fmt.Errorf("%w; if Wilco is not already running, set WILCO_LISTEN to a free HOST:PORT", err)

@@ -18,10 +18,7 @@ func tokenCommand() *cobra.Command {
 			return do(cmd, options, args)
 		}
 	}
-	cmd := &cobra.Command{
-		Use: "token", Short: "Make, list and revoke tokens for the HTTP API", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := &cobra.Command{Use: "token", Short: "Make, list and revoke tokens for the HTTP API"}
 	cmd.AddCommand(&cobra.Command{
 		Use: "create NAME", Short: "Make a token and print it, once", Args: cobra.ExactArgs(1),
 		RunE: withServer(func(cmd *cobra.Command, options terminal.Options, args []string) error {

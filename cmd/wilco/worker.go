@@ -11,10 +11,12 @@ import (
 	"github.com/wilco/wilco/agentworker"
 	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/agentworker/overview"
+	"github.com/wilco/wilco/agentworker/retention"
 	"github.com/wilco/wilco/agentworker/sandbox"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/agentworker/workspace"
 	"github.com/wilco/wilco/bot"
+	"github.com/wilco/wilco/bot/web"
 	"github.com/wilco/wilco/cmd/config"
 	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/audit"
@@ -51,7 +53,7 @@ func (s *server) addWorker(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	web, err := tools.NewWeb(s.config.Web())
+	webTools, err := tools.NewWeb(s.config.Web())
 	if err != nil {
 		return err
 	}
@@ -73,7 +75,7 @@ func (s *server) addWorker(ctx context.Context) error {
 		Bus: s.bus, Store: s.store, Directory: admission.Directory, Trail: admission.Trail, Indexer: indexer, Log: s.log,
 		Models: models, Judge: s.config.Judge, Settings: s.config.Settings, Secrets: secrets, Redact: s.redact,
 		Sandbox: host, Workspaces: s.newWorkspaces(disk, private, secrets),
-		Web: web, Browser: s.config.Browser, GitHub: github, Commands: bot.CommandNames(), Library: s.library(),
+		Web: webTools, Browser: s.config.Browser, GitHub: github, Commands: bot.CommandNames(), Library: s.library(),
 	}
 	work := func(ctx context.Context) error {
 		defer indexer.Close()
@@ -131,4 +133,15 @@ func diskID(dataDir string) (string, error) {
 		return "", err
 	}
 	return os.Readlink(path)
+}
+
+func (s *server) newJanitor(workspaces *workspace.Manager) *retention.Janitor {
+	return &retention.Janitor{
+		Policy: s.config.Retention, Store: s.store, Bus: s.bus, Workspaces: workspaces, Restored: s.restore.Ended, Log: s.log,
+		Buckets: []string{dispatcher.BlobBucket, workspace.BucketName},
+		Collect: s.library().Collect,
+		Forget: func(ctx context.Context, thread string) error {
+			return errors.Join(web.Forget(ctx, s.store, thread), overview.Forget(ctx, s.store, thread))
+		},
+	}
 }

@@ -128,6 +128,12 @@ func (t *Trail) Prepare(ctx context.Context) error {
 	return err
 }
 
+// CheckKey fails if Prepare would refuse the key. It writes nothing.
+func (t *Trail) CheckKey(ctx context.Context) error {
+	_, err := t.inUse(ctx)
+	return err
+}
+
 func (t *Trail) inUse(ctx context.Context) (bool, error) {
 	for shard := range storage.Shards {
 		head, err := t.head(ctx, shard)

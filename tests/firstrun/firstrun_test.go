@@ -95,8 +95,9 @@ func TestFromNothingToSlack(t *testing.T) {
 	must(t, os.WriteFile(dotEnv, []byte("# mine\nOTHER=kept"), 0o644))
 
 	run(t, w, "init", []string{"slack", fakeslack.AppToken, fakeslack.BotToken}, 1, "new_app=1&manifest_json=%7B", "that is Slack's app-level token")
-	run(t, w, "init", []string{"Slack ", fakeslack.BotToken, fakeslack.AppToken, "", "mistyped-key"}, 1, "did not accept the API key")
-	run(t, w, "init", []string{"", "", "", "", fakemodel.Key, "", repository(t), slack.UserID(chat.Alice)}, 0, "Enter keeps SLACK_BOT_TOKEN", "Done.")
+	run(t, w, "init", []string{"Slack ", "“ " + fakeslack.BotToken + "”", `export SLACK_APP_TOKEN="` + fakeslack.AppToken + `"`, "", "mistyped-key"}, 1, "did not accept the API key")
+	run(t, w, "init", []string{"web", "", "OPENAI_API_KEY=mistyped-key"}, 1, "not a value for ANTHROPIC_API_KEY")
+	run(t, w, "init", []string{"", "", "", "", fakemodel.Key, "", repository(t), "<@" + slack.UserID(chat.Alice) + "|alice>"}, 0, "Enter keeps SLACK_BOT_TOKEN", "Done.")
 	want := "# mine\nOTHER=kept\nSLACK_APP_TOKEN=" + fakeslack.AppToken + "\nSLACK_BOT_TOKEN=" + fakeslack.BotToken + "\nANTHROPIC_API_KEY=" + fakemodel.Key + "\n"
 	before := files(t, w.Dir())
 	if info, err := os.Stat(dotEnv); err != nil || info.Mode().Perm() != 0o600 || before[".env"] != want {
@@ -108,6 +109,7 @@ func TestFromNothingToSlack(t *testing.T) {
 		t.Errorf("a second init and doctor had an effect:\n%s", diff)
 	}
 
+	must(t, os.WriteFile(dotEnv, []byte(want+"WILCO_AUDIT_KEY=the-first-key\n"), 0o600))
 	w.Restart()
 	slack.Connect(w.BaseURL())
 	slack.Configure(func(o *fakeslack.Options) { o.MissingScopes = []string{"files:write"} })
@@ -120,8 +122,9 @@ func TestFromNothingToSlack(t *testing.T) {
 
 	w.Terminate()
 	must(t, os.WriteFile(filepath.Join(w.Dir(), "wilco.yaml"), []byte("peple: x\n"), 0o600))
+	must(t, os.WriteFile(dotEnv, []byte(want+"WILCO_AUDITKEY=the-first-key\n"), 0o600))
 	before = files(t, w.Dir())
-	run(t, w, "doctor", nil, 1, `did you mean "people"?`, "ok slack bot token", "ok store")
+	run(t, w, "doctor", nil, 1, `did you mean "people"?`, "ok slack bot token", "ok store", "did you mean WILCO_AUDIT_KEY?", "FAIL audit key the audit trail was written with a key")
 	if !cmp.Equal(before, files(t, w.Dir())) {
 		t.Error("doctor changed the files of a stopped server")
 	}
@@ -134,7 +137,7 @@ func TestFromNothingToDiscordOnServers(t *testing.T) {
 	servers := harness.Servers(t)
 	w := harness.Prepare(t, harness.Options{Backend: servers, Env: []string{"DISCORD_API_URL=" + discord.URL(), "OPENAI_BASE_URL=" + model.URL + "/v1"}})
 
-	run(t, w, "init", []string{"discord", fakediscord.BotToken, "openai", fakemodel.Key, "", repository(t), "404"}, 1,
+	run(t, w, "init", []string{"discord", "Bot " + fakediscord.BotToken, "openai", fakemodel.Key, "", repository(t), "404"}, 1,
 		"Still to do: replies in threads", "authorize?client_id="+fakediscord.AppID, "nobody in Discord has this id")
 	run(t, w, "doctor", nil, 1, "FAIL discord intent", "ok discord server", "ok redis", "ok nats", "ok model openai/gpt-6.2-sol", "warn admins", "1 of the checks")
 	expectEmpty(t, servers)
@@ -169,9 +172,16 @@ func expectEmpty(t *testing.T, servers harness.Backend) {
 	}
 }
 
-func TestVersionAndCompletion(t *testing.T) {
+func TestTheCommandLineExplainsItself(t *testing.T) {
 	t.Parallel()
 	w := harness.Prepare(t, harness.Options{})
 	run(t, w, "--version", nil, 0, "wilco version ")
 	run(t, w, "__complete serve --role w", nil, 0, "bot worker")
+	run(t, w, "completion bsh", nil, 1, "wilco completion has bash, zsh")
+	run(t, w, "token create", nil, 1, "this takes NAME; see wilco token create --help")
+	before := files(t, w.Dir())
+	run(t, w, "plugin list", nil, 0, "There are no plugins")
+	if diff := cmp.Diff(before, files(t, w.Dir())); diff != "" {
+		t.Errorf("listing the plugins made files:\n%s", diff)
+	}
 }
