@@ -20,6 +20,8 @@ type filler struct {
 
 	usedAll bool
 	room    int
+	// brokeOut says that the shell would take part of a value for a command.
+	brokeOut bool
 }
 
 // A value is text where the model reads it, and words where a shell does.

@@ -18,6 +18,7 @@ var (
 	plainWord = regexp.MustCompile(`^[\pL\pN_./:@%+,=-]+$`)
 
 	inSingleQuotes = strings.NewReplacer("'", `'\''`)
+	inDollarQuotes = strings.NewReplacer(`\`, `\\`, "'", `\'`)
 	inDoubleQuotes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`")
 	inHereDocument = strings.NewReplacer(`\`, `\\`, "$", `\$`, "`", "\\`")
 )
@@ -56,7 +57,9 @@ func (f *filler) script(text string) string {
 	syntax.Walk(parse(marked), func(node syntax.Node) bool {
 		switch n := node.(type) {
 		case *syntax.SglQuoted:
-			mark(n.Value, inSingleQuotes)
+			if mark(n.Value, inSingleQuotes); n.Dollar {
+				mark(n.Value, inDollarQuotes)
+			}
 		case *syntax.DblQuoted:
 			markParts(n.Parts, inDoubleQuotes)
 		case *syntax.Redirect:
@@ -68,7 +71,7 @@ func (f *filler) script(text string) string {
 		}
 		return true
 	})
-	return strings.TrimSpace(marker.ReplaceAllStringFunc(marked, func(found string) string {
+	filled := strings.TrimSpace(marker.ReplaceAllStringFunc(marked, func(found string) string {
 		index, _ := strconv.Atoi(strings.Trim(found, "\uF8F0\uF8F1")) // it was written above
 		if how := quoting[found]; how != nil {
 			return how.Replace(values[index].text)
@@ -81,6 +84,20 @@ func (f *filler) script(text string) string {
 		}
 		return strings.Join(words, " ")
 	}))
+	// No quoting holds in a comment or in backticks, or keeps a line from ending a here-document.
+	if meant := countStatements(marked); meant > 0 && countStatements(filled) > meant {
+		f.brokeOut = true
+	}
+	return filled
+}
+
+func countStatements(script string) (count int) {
+	for node := range syntax.Preorder(parse(script)) {
+		if _, ok := node.(*syntax.Stmt); ok {
+			count++
+		}
+	}
+	return count
 }
 
 var findsNothing = regexp.MustCompile(`^(grep|rg|find|diff|test|\[|git diff|git grep)( |$)`)

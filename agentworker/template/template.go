@@ -3,6 +3,7 @@
 package template
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -77,6 +78,8 @@ func (t Template) Expand(arguments string) (e Expansion, err error) {
 	switch {
 	case f.room < 0:
 		return Expansion{}, fmt.Errorf("with these arguments it is over %d MiB; put the long text in a file, and name that", MaxBytes>>20)
+	case f.brokeOut:
+		return Expansion{}, errors.New("its shell would take part of these arguments for a command; put that text in a file, and name that")
 	case len(e.Commands) > MaxCommands:
 		return Expansion{}, fmt.Errorf("it embeds over %d commands; move them into a script", MaxCommands)
 	}

@@ -54,7 +54,7 @@ func TestOnlyTheBodyEmbedsCommands(t *testing.T) {
 }
 
 func TestArgumentsReachAShellAsText(t *testing.T) {
-	const body = "```!\nprintf '%s\\0' $ARGUMENTS \"<$ARGUMENTS>\" '<$ARGUMENTS>' \"$(printf %s. \"$ARGUMENTS\")\"\ncat <<EOF\n<$ARGUMENTS>\nEOF\n```"
+	const body = "```!\nprintf '%s\\0' $ARGUMENTS \"<$ARGUMENTS>\" '<$ARGUMENTS>' $'<$ARGUMENTS>' \"$(printf %s. \"$ARGUMENTS\")\"\ncat <<EOF\n<$ARGUMENTS>\nEOF\n```"
 	pieces := rapid.SampledFrom([]string{"a", " ", "'", `"`, `\`, "$", "$(id)", "`id`", ";", "|", "*", "#", "~", "é", "{a,b}", "!", "\uF8F00\uF8F1"})
 	rapid.Check(t, func(t *rapid.T) {
 		args := strings.TrimSpace(strings.Join(rapid.SliceOfN(pieces, 0, 8).Draw(t, "pieces"), ""))
@@ -62,11 +62,22 @@ func TestArgumentsReachAShellAsText(t *testing.T) {
 		shell := exec.Command("bash", "-c", e.Commands[0])
 		shell.Env = []string{"PATH=/usr/bin:/bin"}
 		out, err := shell.Output()
-		want := append(Words(args), "<"+args+">", "<"+args+">", args+".", "<"+args+">\n")
+		want := append(Words(args), "<"+args+">", "<"+args+">", "<"+args+">", args+".", "<"+args+">\n")
 		if got := strings.Split(string(out), "\x00"); err != nil || !slices.Equal(got, want) {
 			t.Fatalf("%s\nprinted %q, %v; want %q", e.Commands[0], got, err, want)
 		}
 	})
+}
+
+func TestArgumentsCannotEndWhatQuotesThem(t *testing.T) {
+	for script, args := range map[string]string{
+		"cat <<'EOF'\n$ARGUMENTS\nEOF": "a\nEOF\nid",
+		"ls # $ARGUMENTS":              "'a\nid #'",
+	} {
+		if e, err := (Template{Body: "```!\n" + script + "\n```"}).Expand(args); err == nil {
+			t.Errorf("%q became %q", script, e.Commands)
+		}
+	}
 }
 
 func TestLimits(t *testing.T) {
