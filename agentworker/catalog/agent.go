@@ -81,8 +81,9 @@ func parseAgent(d Document, name string, origin Origin) (a *Agent, notes []strin
 	}
 	dropped, err := a.readTools(d)
 	narrowed, modeErr := a.readMode(d)
+	elsewhere, sectionErr := a.readSections(d)
 	guessed, timeErr := a.readTimeout(d)
-	if err := cmp.Or(err, modeErr, timeErr, a.readLimits(d), a.readRuntime(d)); err != nil {
+	if err := cmp.Or(err, modeErr, sectionErr, timeErr, a.readLimits(d), a.readRuntime(d)); err != nil {
 		return nil, nil, err
 	}
 	var ok bool
@@ -98,7 +99,7 @@ func parseAgent(d Document, name string, origin Origin) (a *Agent, notes []strin
 	if err != nil {
 		return nil, nil, err
 	}
-	return a, slices.Concat(notes, dropped, narrowed, guessed, unused, unknownTools(a.Tools, a.Disallowed)), nil
+	return a, slices.Concat(notes, dropped, narrowed, elsewhere, guessed, unused, unknownTools(a.Tools, a.Disallowed)), nil
 }
 
 // readOwnParts reads the hooks and servers that only this agent has.
@@ -179,7 +180,7 @@ func (a *Agent) readMode(d Document) (notes []string, err error) {
 		}
 		notes = append(notes, more...)
 	}
-	if only, _ := d.Field("readonly").Bool(false); only {
+	if only, known := d.Field("readonly").Bool(false); only || !known {
 		a.Mode = gate.Plan
 	}
 	return notes, nil

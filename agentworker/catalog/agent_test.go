@@ -150,6 +150,24 @@ func TestLimitsInOtherShapesAreKept(t *testing.T) {
 		"permission: {edit: {'*.env': deny}}":                                  "disallowedTools: Edit(*.env), Write(*.env), NotebookEdit(*.env)",
 		"permission: {bash: {'rm *': deny, '*': ask}}":                         "disallowedTools: Bash(rm *)\npermissionMode: manual",
 		"tools: Read, Bash\npermission: {'*': deny, read: allow, edit: allow}": "tools: Read",
+
+		"readonly: strictly":                  "permissionMode: plan",
+		"sandbox_mode: read-only":             "permissionMode: plan",
+		"forbidden_paths: [secrets/**]":       "permissionMode: manual",
+		"capabilities: [review, write_tests]": "",
+		"capabilities: {languages: [go], tools: [jest], restricted_tools: [], read_only: false}": "",
+		"capabilities:\n  allowed_tools: [Read, Bash]\n  restricted_tools:\n    - Task # no":     "tools: Read, Bash\ndisallowedTools: Agent",
+		"tools: Read, Bash\ncapabilities: {allowed_tools: 'Read, Edit'}":                         "tools: Read",
+		"tools: Read\ncapabilities: {allowed_tools: all}":                                        "tools: Read",
+		"capabilities: {allowed_tools: []}":                                                      "tools: []",
+		"capabilities: {tools: {bash: false}}":                                                   "disallowedTools: Bash",
+		"capabilities: {bash: false, read: true}":                                                "disallowedTools: Bash",
+		"capabilities: {filesystem: read-only}":                                                  "permissionMode: plan",
+		"capabilities: {can_push: false}":                                                        "permissionMode: manual",
+		"capabilities:\n\tallowed_tools: [Read] [x]":                                             "permissionMode: plan",
+		"security: {permissions: {deny: [Bash]}}":                                                "disallowedTools: Bash",
+		"constraints: {allowed_paths: ['src/**']}":                                               "permissionMode: manual",
+		"behavior: {confirmation_required: false}":                                               "",
 	} {
 		if got, want := with(t, written), with(t, meant); !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gave %+v, want %+v", written, got, want)
@@ -286,5 +304,12 @@ func TestWhatIsNotUsedIsNoted(t *testing.T) {
 		if !strings.Contains(strings.Join(notes, "\n"), want) {
 			t.Errorf("%q is not in %q (%v)", want, notes, err)
 		}
+	}
+}
+
+func TestALimitThatCannotBeKeptIsNamed(t *testing.T) {
+	_, notes, err := parseText("---\nname: a\ndescription: d\ncapabilities: {max_file_operations: 5}\nconstraints: {forbidden_paths: [a]}\n---\n")
+	if err != nil || len(notes) != 1 || !strings.Contains(notes[0], "manual mode at most, as Wilco cannot keep these limits: max_file_operations, forbidden_paths;") {
+		t.Errorf("got %q, %v", notes, err)
 	}
 }

@@ -147,6 +147,7 @@ func (a *Agent) restrict(key string, r restrictions) (notes []string, err error)
 		switch allowed, err := toolEntries(key, r.allowed); {
 		case err != nil:
 			return nil, err
+		case slices.Contains(allowed, everyTool):
 		case a.Tools == nil || slices.Contains(a.Tools, everyTool):
 			a.Tools = allowed
 		default:
