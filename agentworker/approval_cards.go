@@ -101,7 +101,7 @@ func (r *run) whereToAsk(needs []gate.Need) (copies []wire.Thread, err error) {
 func (r *run) withAsksBehind(first *plan) []*plan {
 	plans := []*plan{first}
 	for p := r.planBehind(first); p != nil && len(plans) < maxCallsOnCard; p = r.planBehind(p) {
-		if p.refusal != "" || !p.asks() || showsForm(p.tool) || r.awaitsJudge(p) || r.firstDue(r.momentOf(session.BeforeCard, p.index)) != nil ||
+		if p.refusal != "" || !p.asks() || showsForm(p.tool) || r.awaitsJudge(p) || r.dueAt(session.BeforeCard, p.index) != nil ||
 			len(p.preview.Body) > maxCardBytes/maxCallsOnCard || !reflect.DeepEqual(p.decision.Needs, first.decision.Needs) {
 			break
 		}

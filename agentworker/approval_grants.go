@@ -22,12 +22,12 @@ func (r *run) offer(plans []*plan) (rules []string) {
 		return nil
 	}
 	for _, p := range plans {
-		if p.doubted || len(p.decision.Needs) > 0 || len(grantsOf(p.decision)) > 0 {
+		if p.doubted || len(p.gated) != 1 || len(p.decision.Needs) > 0 || len(grantsOf(p.decision)) > 0 {
 			return nil
 		}
-		narrow := gate.NarrowRules(p.gateCall(), where)
+		narrow := gate.NarrowRules(p.gated[0], where)
 		widened, err := policy.With(gate.Rules{Allow: narrow})
-		if err != nil || len(narrow) == 0 || widened.Decide(r.mode(), p.gateCall(), where).Verdict != gate.Allow {
+		if err != nil || len(narrow) == 0 || widened.Decide(r.mode(), p.gated[0], where).Verdict != gate.Allow {
 			return nil
 		}
 		rules = append(rules, narrow...)

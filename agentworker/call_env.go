@@ -3,7 +3,6 @@ package agentworker
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 
 	"github.com/wilco/wilco/agentworker/catalog"
@@ -29,8 +28,7 @@ func (r *run) toolEnv(p *plan) *tools.Env {
 			if policyErr != nil {
 				return policyErr
 			}
-			input, _ := json.Marshal(map[string]string{"url": url}) // strings always encode
-			call := gate.Call{Tool: "WebFetch", Input: input}
+			call := gate.Call{Tool: "WebFetch", Input: tools.InputOf("url", url)}
 			for _, agent := range agents {
 				if err := agent.Refuses(call, where); err != nil {
 					return err
@@ -47,7 +45,7 @@ func (r *run) toolEnv(p *plan) *tools.Env {
 				err = r.checkLeases()
 			}
 			if err != nil {
-				return sandbox.Exit{}, sandboxError{err}
+				return sandbox.Exit{}, tools.NotStartedError{Err: err}
 			}
 			command = r.confine(command, decision, b.policy)
 			if command.Read = folders; !command.Fresh {
@@ -58,7 +56,7 @@ func (r *run) toolEnv(p *plan) *tools.Env {
 			command.AllowHost = func(host string, port int) bool { return r.checkLeases() == nil && granted(host, port) }
 			exit, err := box.Run(ctx, command)
 			if err != nil && ctx.Err() == nil && !errors.Is(err, sandbox.ErrLost) {
-				err = sandboxError{err}
+				err = tools.NotStartedError{Err: err}
 			}
 			return exit, err
 		},

@@ -11,9 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wilco/wilco/agentworker/dap"
-	"github.com/wilco/wilco/agentworker/hooks"
-	"github.com/wilco/wilco/agentworker/mcp"
+	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
@@ -35,20 +33,12 @@ type plan struct {
 
 	tool     tools.Call
 	title    string
+	gated    []gate.Call // what the decision is about
 	decision gate.Decision
 	doubted  bool          // it asks for a reason that only a person can settle
 	preview  tools.Preview // of a call that asks
 	scripts  []wire.Script // likewise
 	digest   string        // likewise
-}
-
-func (p *plan) gateCall() gate.Call {
-	_, indirect := p.tool.(*extensionCall)
-	call := gate.Call{Tool: p.call.Name, Input: p.call.Input, Indirect: indirect}
-	if debugs, ok := p.tool.(dap.Call); ok {
-		call.Debugging = debugs.Debugging()
-	}
-	return call
 }
 
 func (p *plan) approved() bool { return p.digest != "" && p.digest == p.call.Approved }
@@ -82,7 +72,7 @@ func (r *run) plan(index int) *plan {
 // planBehind gives the call after one, if they may be taken together, or else nil.
 func (r *run) planBehind(p *plan) *plan {
 	own, index := r.state.Turn.OwnCalls(), p.index+1
-	if index >= len(own) || own[index].Done() || own[index].Wait != nil || r.firstDue(r.momentOf(session.BeforeTool, index)) != nil {
+	if index >= len(own) || own[index].Done() || own[index].Wait != nil || r.dueAt(session.BeforeTool, index) != nil {
 		return nil
 	}
 	return r.plan(index)
@@ -101,31 +91,24 @@ func (r *run) decide(p *plan, thread wire.Thread) error {
 		p.decision = gate.Decision{Verdict: gate.Deny, Reason: p.call.Blocked}
 		return nil
 	}
-	if round, ok := p.tool.(*hooks.Round); ok {
-		r.decideHooks(p, round)
+	if tool, ok := p.tool.(ungated); ok {
+		tool.decideInstead(p)
 		return nil
 	}
 	policy, where, err := r.policy(thread)
 	if err != nil {
 		return err
 	}
-	calls := []gate.Call{p.gateCall()}
-	if d, ok := p.tool.(*tools.Delegate); ok && r.misplaced(agentTool) == nil {
-		if calls, err = r.agentCalls(d); err != nil {
-			return err
-		}
-	}
-	load, isSkill := p.tool.(*skillLoad)
-	if isSkill {
-		calls = append(calls, load.gatedAs())
+	if p.gated, err = gateCalls(p.call, p.tool); err != nil {
+		return err
 	}
 	folder := r.skillFolderOf(p)
 	if folder != "" {
 		where = gate.Workspace{Root: folder, FS: os.DirFS(folder)}
 	}
-	for _, call := range calls {
+	for _, call := range p.gated {
 		// A person may invoke a skill whatever the agent's tools. What it then does is within them.
-		if err := r.outOfReach(call); err != nil && (!isSkill && !call.Indirect || !r.typed(p.call)) {
+		if err := r.outOfReach(call); err != nil && !r.typed(p.call) {
 			p.decision = gate.Decision{Verdict: gate.Deny, Reason: sentence(err)}
 			return nil
 		}
@@ -139,6 +122,16 @@ func (r *run) decide(p *plan, thread wire.Thread) error {
 	}
 	return nil
 }
+
+// gateCalls is a call as rules see it. Its tool may be nil.
+func gateCalls(call session.Call, tool tools.Call) ([]gate.Call, error) {
+	if tool, ok := tool.(compound); ok {
+		return tool.gatedAs(plainCall(call))
+	}
+	return []gate.Call{plainCall(call)}, nil
+}
+
+func plainCall(call session.Call) gate.Call { return gate.Call{Tool: call.Name, Input: call.Input} }
 
 // stricter joins the decisions on the parts of one call.
 func stricter(a, b gate.Decision) gate.Decision {
@@ -193,7 +186,7 @@ func (r *run) addDoubts(p *plan) {
 	if r.state.Wary && !p.decision.ReadOnly && isAction(p.tool) {
 		doubts = append(doubts, mayHaveRun)
 	}
-	if call, ok := p.tool.(*mcp.Call); startsCodeProcess(p.gateCall()) || p.call.Name == bashTool || ok && call.Server.IsLocal() {
+	if tool, ok := p.tool.(tools.Sandboxed); ok && tool.StartsProcess() || p.call.Name == bashTool {
 		doubts = append(doubts, r.Sandbox.Gaps()...)
 	}
 	if len(doubts) == 0 {
@@ -257,4 +250,22 @@ func (r *run) describe(p *plan) (err error) {
 	p.digest = hex.EncodeToString(hash.Sum(nil))
 	p.preview.Body += upcoming
 	return nil
+}
+
+// allowedUnasked gates what starts outside any turn, where no card can be held.
+func (r *run) allowedUnasked(p *plan, thread wire.Thread) error {
+	switch err := r.decide(p, thread); {
+	case err != nil:
+		return err
+	case p.decision.Verdict == gate.Deny:
+		return errors.New("that is denied: " + p.decision.Reason)
+	case p.decision.Verdict == gate.Ask:
+		return errors.New(p.decision.Reason + " Ask me for it in words, and I will post a card")
+	}
+	return nil
+}
+
+// supposed is a call that is only put to the gate, and is in no turn.
+func supposed(tool string, input json.RawMessage) *plan {
+	return &plan{call: session.Call{Call: model.Call{Name: tool, Input: input}}}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/wilco/wilco/agentworker/mcp"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
@@ -15,7 +14,6 @@ import (
 
 // conclude gives a call that was started its result, however it ended.
 func (r *run) conclude(p *plan, result tools.Result, failure error, paused bool) {
-	var notStarted sandboxError
 	switch {
 	case failure == nil:
 		if p.decision.Hint != "" {
@@ -27,7 +25,7 @@ func (r *run) conclude(p *plan, result tools.Result, failure error, paused bool)
 		result.IsError = true
 		result.Text += "\nStopped before it finished; what it had done by then stands."
 		r.finishCall(p.index, result)
-	case errors.As(failure, &notStarted), errors.As(failure, new(mcp.UnsentError)):
+	case errors.As(failure, new(tools.NotStartedError)):
 		r.refuseCall(p.index, "Not run: "+failure.Error())
 	case paused && isHookRound(p.call):
 		r.markUnknown(p.index)
@@ -39,7 +37,7 @@ func (r *run) conclude(p *plan, result tools.Result, failure error, paused bool)
 		result.IsError = true
 		result.Text += "\nKilled because an admin paused Wilco; what it had done by then stands. A repeat needs approval."
 		r.recordResult(session.Finished{Call: p.index, Unknown: callKey(p.call)}, result)
-	case errors.As(failure, new(mcp.LostError)):
+	case errors.As(failure, new(tools.LostError)):
 		r.markUnknown(p.index, r.Redact.String(failure.Error()))
 	default:
 		r.Log.Error("a call was cut off", "session", r.hold.Session, "tool", p.call.Name, "error", failure)
@@ -115,7 +113,7 @@ func (r *run) finishCall(index int, result tools.Result) {
 func (r *run) resultIsWatched(index int, isError bool) bool {
 	after := r.momentOf(session.AfterTool, index)
 	after.call.Ran = &session.Ran{Call: index, IsError: isError}
-	return r.firstDue(after) != nil
+	return r.firstDue(r.watchers(), after) != nil
 }
 
 // releaseResult gives a call the result that its watchers have left it with.

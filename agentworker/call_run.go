@@ -58,9 +58,10 @@ func (r *run) advanceCalls(ctx context.Context) error {
 		r.refuseCall(index, "Not run: a new message came first. Read it, then make this call again if it is still right.")
 	case asks && r.awaitsJudge(p):
 		return r.consultJudge(ctx, p)
-	case asks && r.firstDue(r.momentOf(session.BeforeCard, index)) != nil:
-		return r.consult(ctx, *r.firstDue(r.momentOf(session.BeforeCard, index)))
 	case asks:
+		if due := r.dueAt(session.BeforeCard, index); due != nil {
+			return r.consult(ctx, *due)
+		}
 		if p.call.Approved != "" {
 			p.decision.Reason = "Something that it depends on changed after it was approved. " + p.decision.Reason
 		}
@@ -115,8 +116,6 @@ func (r *run) runOwnTool(ctx context.Context, p *plan) error {
 		return r.searchTools(ctx, p, tool)
 	case *tools.AskUserQuestion:
 		r.askNextQuestion(p.index, tool)
-	case *tools.Delegate:
-		r.delegate(p)
 	case *tools.Workflow:
 		return r.runWorkflowTool(ctx, p, tool)
 	case *tools.Structured:

@@ -2,7 +2,6 @@ package agentworker
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -79,12 +78,6 @@ func (r *run) command(ctx context.Context, heard session.Heard) error {
 		r.post(wire.Post{Thread: req.Thread, Private: wire.Private{Help: true, Off: off}.Answering(req)})
 	}
 	return nil
-}
-
-// runCall makes the run command a Bash call like any other.
-func runCall(command string) *model.Call {
-	input, _ := json.Marshal(map[string]string{"command": command}) // strings always encode
-	return &model.Call{ID: "run", Name: bashTool, Input: input}
 }
 
 func (r *run) setMode(heard session.Heard) {

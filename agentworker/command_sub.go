@@ -133,7 +133,7 @@ func (r *run) startForPerson(heard session.Heard, c subagent.Command) (string, e
 	req, origin := heard.Request, r.originFor(heard)
 	r.record(session.Event{Joined: &origin.Request.Thread})
 	c.Work.Background = true
-	if err := r.allowedUnasked(&plan{tool: &c.Work}, agentTool, req.Thread); err != nil {
+	if err := r.allowedUnasked(r.delegating(&c.Work), req.Thread); err != nil {
 		return "", mistake{err}
 	}
 	ordered, notices, err := r.prepare(&c.Work, origin)

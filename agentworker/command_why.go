@@ -3,7 +3,7 @@ package agentworker
 import (
 	"strings"
 
-	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate/cases"
 )
@@ -14,7 +14,7 @@ func (r *run) why(req wire.Request) {
 		r.whisper(req, "Say which command, as in: /wilco why git push")
 		return
 	}
-	p := &plan{call: session.Call{Call: *runCall(req.Command.Args)}}
+	p := supposed(bashTool, tools.InputOf("command", req.Command.Args))
 	if err := r.decide(p, req.Thread); err != nil {
 		r.whisper(req, sentence(err))
 		return

@@ -12,6 +12,7 @@ import (
 	"github.com/wilco/wilco/agentworker/hooks"
 	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/skill"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
 )
@@ -21,6 +22,9 @@ const maxContinued = 8
 
 // endsTurn lists the tools whose result, a fixed text, comes too late for watchers.
 var endsTurn = []string{askMasterTool, planWriteTool, tools.StructuredName}
+
+// manySpellings lists the tools whose calls are tools.Respelled, which spares parsing the rest.
+var manySpellings = []string{agentTool, askMasterTool, skill.ToolName}
 
 // A watcher is a hook or an extension. Each has its say once on each occasion,
 // in turn, and sees what those before it have changed. If another changes a
@@ -60,13 +64,32 @@ func (r *run) momentOf(kind session.Moment, index int) moment {
 	return moment{Occasion: session.Occasion{Moment: kind, Call: index}, call: r.state.Turn.Calls[index]}
 }
 
+// respelled is a call as watchers are shown it, so that no other spelling gets past a guard.
+func (r *run) respelled(call session.Call) session.Call {
+	if slices.Contains(manySpellings, call.Name) {
+		parsed, _ := r.parse(call) // an invalid call is refused
+		if tool, ok := parsed.(tools.Respelled); ok {
+			call.Input = tool.Canonical()
+		}
+	}
+	return call
+}
+
+// dueAt gives the first say that is still owed on a moment of a call, or nil.
+func (r *run) dueAt(kind session.Moment, index int) *consultation {
+	return r.firstDue(r.watchers(), r.momentOf(kind, index))
+}
+
 // firstDue gives the first say that is still owed on any of some moments, or nil.
-func (r *run) firstDue(moments ...moment) *consultation {
-	watchers := r.watchers()
+func (r *run) firstDue(watchers []watcher, moments ...moment) *consultation {
+	if len(watchers) == 0 {
+		return nil
+	}
 	for _, m := range moments {
 		if m.call.ByWatcher || m.call.Blocked != "" || m.Moment == session.AfterTool && slices.Contains(endsTurn, m.call.Name) {
 			continue
 		}
+		m.call = r.respelled(m.call)
 		for _, w := range watchers {
 			if r.state.HasHeard(session.Consultation{Occasion: m.Occasion, Watcher: w.name()}) || !w.watches(m) {
 				continue
@@ -83,7 +106,8 @@ func (r *run) firstDue(moments ...moment) *consultation {
 
 // dueConsultation gives what must be asked of a watcher before the turn goes on, or nil.
 func (r *run) dueConsultation() *consultation {
-	if len(r.watchers()) == 0 {
+	watchers := r.watchers()
+	if len(watchers) == 0 {
 		return nil
 	}
 	t, next := r.state.Turn, r.state.Turn.Next()
@@ -110,7 +134,7 @@ func (r *run) dueConsultation() *consultation {
 	case t.Continued < maxContinued:
 		moments = append(moments, at(session.Stop))
 	}
-	return r.firstDue(moments...)
+	return r.firstDue(watchers, moments...)
 }
 
 // momentsOfCall looks ahead only along delegations, which start side by side.
@@ -155,7 +179,7 @@ func (r *run) consult(ctx context.Context, c consultation) error {
 	}
 	switch {
 	case say.Halt != "":
-		if c.Moment == session.AfterTool && r.firstDue(r.momentOf(session.AfterTool, c.Call)) == nil {
+		if c.Moment == session.AfterTool && r.dueAt(session.AfterTool, c.Call) == nil {
 			r.releaseResult(c.Call)
 		}
 		r.fail(say.Halt)

@@ -132,6 +132,7 @@ func (w hookWatcher) consult(_ context.Context, m moment, owner string) (*sessio
 	event, rounds := w.event(m), w.hookRounds(owner)
 	if input := rounds.Input(); input != nil {
 		m.call.Input = input
+		m.call = w.respelled(m.call)
 	}
 	owed := rounds.Owed(w.matchingHooks(w.handlers, event, m))
 	if len(owed) == 0 {
@@ -162,9 +163,22 @@ func (r *run) matchingHooks(all []hooks.Handler, event string, m moment) []hooks
 		return where
 	}}
 	if m.call.Name != "" && event != hooks.Notification {
-		subject.Call = &gate.Call{Tool: m.call.Name, Input: m.call.Input}
+		subject.Call = new(plainCall(m.call))
 	}
-	return slices.DeleteFunc(hooks.Select(all, subject), func(h hooks.Handler) bool { return h.Spent(r.state.Marks) })
+	picked := hooks.Select(all, subject)
+	if subject.Call != nil && m.call.Name == agentTool { // an `if` may be for any agent of a batch
+		tool, _ := r.parse(m.call)
+		parts, _ := gateCalls(m.call, tool) // with either error the call is refused
+		for _, part := range parts {
+			subject.Call = &part
+			for _, h := range hooks.Select(all, subject) {
+				if !slices.ContainsFunc(picked, func(other hooks.Handler) bool { return other.Ref == h.Ref }) {
+					picked = append(picked, h)
+				}
+			}
+		}
+	}
+	return slices.DeleteFunc(picked, func(h hooks.Handler) bool { return h.Spent(r.state.Marks) })
 }
 
 // hookSubject gives what an event's matchers are for.
@@ -191,25 +205,32 @@ func (r *run) hookSubject(event string, m moment) string {
 }
 
 // hookTools lets only the watcher's own asides name its action.
-type hookTools struct{}
+type hookTools struct{ *run }
 
 func (hookTools) specs() []model.Tool { return nil }
 
-func (hookTools) parse(call session.Call) (tools.Call, error) {
+func (h hookTools) parse(call session.Call) (tools.Call, error) {
 	if !isHookRound(call) {
 		return nil, nil
 	}
-	round := new(hooks.Round)
+	round := hookRound{new(hooks.Round), h.run}
 	return round, json.Unmarshal(call.Input, &round.Order)
+}
+
+// hookRound is the action that runs the hooks of one occasion.
+type hookRound struct {
+	*hooks.Round
+	run *run
 }
 
 func isHookRound(call session.Call) bool {
 	return call.Name == hooks.ToolName && call.ByWatcher && call.By == hooksPurpose
 }
 
-// decideHooks stands in for the gate: an admin installed them, so neither modes,
+// decideInstead stands in for the gate: an admin installed them, so neither modes,
 // rules nor an agent's tools are about them. They ask only where any command would.
-func (r *run) decideHooks(p *plan, round *hooks.Round) {
+func (h hookRound) decideInstead(p *plan) {
+	r, round := h.run, h.Round
 	r.furnishHooks(round, p.call.For)
 	round.ReadOnly = r.mode() == gate.Plan
 	var doubts []string
@@ -244,6 +265,7 @@ func (r *run) furnishHooks(round *hooks.Round, owner string) {
 		} else if !m.call.Ran.IsError {
 			round.Result = new(m.call.Ran.Text)
 		}
+		m.call = r.respelled(m.call)
 	}
 	round.Handlers = slices.DeleteFunc(r.matchingHooks(r.hookHandlers(), round.Event, m), func(h hooks.Handler) bool { return !slices.Contains(round.Hooks, h.Ref) })
 	round.Input, round.History = r.hookInput(round.Event, m), r.state.History

@@ -116,7 +116,7 @@ func (w *watched) advance(index int) {
 	r := w.r
 	call, result := r.state.Turn.Calls[index], tools.Result{Text: "done", IsError: w.oneIn(4, "fails")}
 	tool, err := r.parse(call)
-	switch card := r.firstDue(r.momentOf(session.BeforeCard, index)); {
+	switch card := r.dueAt(session.BeforeCard, index); {
 	case call.Ran != nil:
 		r.releaseResult(index)
 		return
@@ -129,7 +129,7 @@ func (w *watched) advance(index int) {
 		w.consult(*card)
 		return
 	}
-	if round, ok := tool.(*hooks.Round); ok {
+	if round, ok := tool.(hookRound); ok {
 		result.Text = w.answer(call, round.Order)
 	} else if call.Doubted == "" && slices.ContainsFunc(guards, func(guard string) bool { return !w.seen[guard+call.ID+string(call.Input)] }) {
 		w.Fatalf("%s runs unasked with %s, which a guard has not seen", call.ID, call.Input)

@@ -9,7 +9,9 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
 )
 
@@ -197,7 +199,7 @@ func (r *run) beginTurn() {
 	} else if first.Call != nil {
 		began.Run = first.Call
 	} else if first.IsRun() && !first.IsCompact() {
-		began.Run = runCall(first.Request.Command.Args)
+		began.Run = &model.Call{ID: "run", Name: bashTool, Input: tools.InputOf("command", first.Request.Command.Args)}
 	} else if ref, err := r.modelIn(r.state.Thread); err == nil {
 		began.Model = &ref
 	}

@@ -138,9 +138,9 @@ func (r *run) mayResume(task *session.Task) error {
 	if err != nil || agent.Source != task.Agent.Source {
 		return errors.New("its definition is gone or no longer trusted; start a new agent")
 	}
-	p := &plan{tool: &tools.Delegate{Briefs: []tools.Brief{{Agent: agent.Name}}}}
+	p := r.delegating(&tools.Delegate{Briefs: []tools.Brief{{Agent: agent.Name}}})
 	// Whatever asked was approved when it started.
-	if err := r.allowedUnasked(p, agentTool, r.state.Thread); err != nil && p.decision.Verdict != gate.Ask {
+	if err := r.allowedUnasked(p, r.state.Thread); err != nil && p.decision.Verdict != gate.Ask {
 		return err
 	} else if r.roomForAgents() < 1 {
 		return errors.New("as many agents are running as max_parallel_agents allows; wait for one to end")

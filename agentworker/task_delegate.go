@@ -2,12 +2,14 @@ package agentworker
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
@@ -23,9 +25,45 @@ const (
 	maxLiveTasks = 100
 )
 
-// agentCalls is a delegation as the gate sees it: one call for each agent,
-// under its own name, so that neither a batch nor an alias gets past a rule.
-func (r *run) agentCalls(d *tools.Delegate) ([]gate.Call, error) {
+// agentTools has the Agent tool, whose spec is among the built-in ones.
+type agentTools struct{ *run }
+
+func (agentTools) specs() []model.Tool { return nil }
+
+func (a agentTools) parse(call session.Call) (tools.Call, error) {
+	if call.Name != agentTool {
+		return nil, nil
+	}
+	parsed, err := tools.Parse(call.Name, call.Input)
+	d, _ := parsed.(*tools.Delegate)
+	return delegation{d, a.run}, err
+}
+
+// delegation is the driver that starts agents.
+type delegation struct {
+	*tools.Delegate
+	run *run
+}
+
+// Canonical also gives each agent under its own name.
+func (d delegation) Canonical() json.RawMessage {
+	named := *d.Delegate
+	named.Briefs = slices.Clone(named.Briefs)
+	for i, brief := range named.Briefs {
+		if agent, err := d.run.known.Find(brief.Agent); err == nil {
+			named.Briefs[i].Agent = agent.Name
+		}
+	}
+	return named.Canonical()
+}
+
+// gatedAs gives one call for each agent, under its own name, so that neither a
+// batch nor an alias gets past a rule.
+func (d delegation) gatedAs(plain gate.Call) ([]gate.Call, error) {
+	r := d.run
+	if r.misplaced(agentTool) != nil {
+		return []gate.Call{plain}, nil
+	}
 	calls := make([]gate.Call, len(d.Briefs))
 	for i, brief := range d.Briefs {
 		agent, err := r.known.Find(brief.Agent)
@@ -47,6 +85,13 @@ func (r *run) agentCalls(d *tools.Delegate) ([]gate.Call, error) {
 		calls[i] = gate.Call{Tool: agentTool, Input: input}
 	}
 	return calls, nil
+}
+
+// delegating is the Agent call that starting agents in any other way amounts to.
+func (r *run) delegating(d *tools.Delegate) *plan {
+	p := supposed(agentTool, nil)
+	p.tool = delegation{d, r}
+	return p
 }
 
 // prepare resolves a delegation here in the parent, so that a bad name or model
@@ -93,15 +138,16 @@ func tighter[N ~int | ~int64](a, b N) N {
 	return min(a, b)
 }
 
-// delegate starts the agents of a call, and of the allowed ones right behind it.
-func (r *run) delegate(first *plan) {
+// advance starts the agents of a call, and of the allowed ones right behind it.
+func (d delegation) advance(_ context.Context, first *plan) error {
+	r := d.run
 	for p := first; p != nil; p = r.planBehind(p) {
-		d, ok := p.tool.(*tools.Delegate)
+		d, ok := p.tool.(delegation)
 		if !ok || p.refusal != "" || p.asks() {
-			return
+			break
 		}
 		r.recordDecision(p)
-		if ordered, notices, err := r.prepare(d, r.origin()); err != nil {
+		if ordered, notices, err := r.prepare(d.Delegate, r.origin()); err != nil {
 			r.refuseCall(p.index, sentence(err))
 		} else {
 			for _, notice := range notices {
@@ -111,6 +157,7 @@ func (r *run) delegate(first *plan) {
 			r.follow(p.index, r.order(ordered), background)
 		}
 	}
+	return nil
 }
 
 // follow has a call wait for the tasks that it started, or return at once.

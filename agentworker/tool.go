@@ -8,6 +8,7 @@ import (
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
+	"github.com/wilco/wilco/gate"
 )
 
 // A toolset has tools that not every session has, or that need more than a tools.Env.
@@ -27,10 +28,22 @@ type driver interface {
 	advance(ctx context.Context, p *plan) error
 }
 
+// A compound call is more to the gate than its name and input.
+type compound interface {
+	// gatedAs gives at least one call. The strictest decision on any of them holds.
+	gatedAs(plain gate.Call) ([]gate.Call, error)
+}
+
+// An ungated call is decided by something other than modes, rules and agents' tools.
+type ungated interface {
+	decideInstead(p *plan)
+}
+
 func (r *run) toolsets() []toolset {
 	return []toolset{
-		hookTools{},
+		hookTools{r},
 		extensionTools{r},
+		agentTools{r},
 		skillTools{r},
 		codeTools{r},
 		mcpTools{r},
@@ -50,8 +63,10 @@ func (r *run) parse(call session.Call) (tools.Call, error) {
 		return nil, fmt.Errorf("the arguments were not a JSON object (%s); send the call again", call.Malformed)
 	}
 	for _, set := range r.toolsets() {
-		if tool, err := set.parse(call); tool != nil || err != nil {
-			return tool, err
+		if tool, err := set.parse(call); err != nil {
+			return nil, err
+		} else if tool != nil {
+			return tool, nil
 		}
 	}
 	return tools.Parse(call.Name, call.Input)

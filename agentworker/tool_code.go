@@ -34,7 +34,8 @@ func (r codeTools) specs() []model.Tool {
 func (r codeTools) parse(call session.Call) (tools.Call, error) {
 	switch {
 	case call.Name == lsp.Name:
-		return lsp.Parse(call.Input, r.diagnosing())
+		action, err := lsp.Parse(call.Input, r.diagnosing())
+		return diagnosis{action}, err
 	case call.Name != dap.Name:
 		return nil, nil
 	case !r.state.Agent.Lists(dap.Name):
@@ -42,7 +43,21 @@ func (r codeTools) parse(call session.Call) (tools.Call, error) {
 	case !r.Sandbox.Confines():
 		return nil, errors.New("this host has no sandbox that could keep a debugger from tracing other processes; use debug_print instead")
 	}
-	return dap.Parse(call.Input, r.debugging())
+	debugs, err := dap.Parse(call.Input, r.debugging())
+	return debugCall{debugs}, err
+}
+
+type diagnosis struct{ tools.Action }
+
+func (diagnosis) StartsProcess() bool { return true }
+
+type debugCall struct{ dap.Call }
+
+func (c debugCall) StartsProcess() bool { return c.Debugging().Command != "" }
+
+func (c debugCall) gatedAs(call gate.Call) ([]gate.Call, error) {
+	call.Debugging = c.Debugging()
+	return []gate.Call{call}, nil
 }
 
 func (r codeTools) diagnosing() lsp.Setting {
@@ -140,9 +155,4 @@ func (r *run) launchOutOfReach(call gate.Call) error {
 		}
 	}
 	return nil
-}
-
-// startsCodeProcess is true of the calls that rely on the sandbox as Bash does.
-func startsCodeProcess(call gate.Call) bool {
-	return call.Tool == lsp.Name || call.Debugging != nil && call.Debugging.Command != ""
 }

@@ -241,6 +241,11 @@ type extensionCall struct {
 
 func (c *extensionCall) Title() string { return c.title }
 
+func (*extensionCall) gatedAs(call gate.Call) ([]gate.Call, error) {
+	call.Indirect = true
+	return []gate.Call{call}, nil
+}
+
 func (c *extensionCall) advance(ctx context.Context, p *plan) error {
 	r, by := c.run, "the extension "+c.extension.Name
 	step, err := r.runHandler(ctx, c.extension, c.handler, c.event, p.purpose(by))

@@ -49,11 +49,7 @@ func (r mcpTools) parse(call session.Call) (tools.Call, error) {
 		if r.showsTool(call.Name) { // otherwise the gate refuses it, and its schema stays unseen
 			listing = r.listings()[label]
 		}
-		tool, err := server.Call(call.Name, call.Input, listing)
-		if err != nil {
-			return nil, err
-		}
-		return tool, nil
+		return server.Call(call.Name, call.Input, listing)
 	}
 	return nil, mcp.NoSuchServer(label, r.visibleServers())
 }

@@ -46,7 +46,7 @@ func (s skillTools) parse(call session.Call) (tools.Call, error) {
 // typed is true of the call that a person's command begins its turn with.
 func (r *run) typed(call session.Call) bool {
 	t := r.state.Turn
-	return t != nil && t.First.Call != nil && !call.IsAside()
+	return t != nil && t.First.Call != nil && call.ID == t.First.Call.ID
 }
 
 // skillLoad is the driver that expands a skill or a command.
@@ -58,9 +58,14 @@ type skillLoad struct {
 
 func (l *skillLoad) Title() string { return "Skill " + l.skill.Name }
 
-// gatedAs uses the full name, which a short one must not get past a rule.
-func (l *skillLoad) gatedAs() gate.Call {
-	return gate.Call{Tool: skill.ToolName, Input: skill.Input{Skill: l.skill.Name, Args: l.args}.JSON()}
+// Canonical has the skill's full name.
+func (l *skillLoad) Canonical() json.RawMessage {
+	return skill.Input{Skill: l.skill.Name, Args: l.args}.JSON()
+}
+
+// gatedAs keeps a short name from getting past a rule.
+func (l *skillLoad) gatedAs(plain gate.Call) ([]gate.Call, error) {
+	return []gate.Call{plain, {Tool: skill.ToolName, Input: l.Canonical()}}, nil
 }
 
 // advance makes the next call that the skill needs, or else gives its text.

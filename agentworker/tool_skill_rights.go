@@ -68,7 +68,7 @@ func (r *run) skillFolders() (folders []string) {
 }
 
 // skillFolderOf gives the folder that a call reads in, unless that is the workspace.
-func (r *run) skillFolderOf(p *plan) string { return skill.ReadIn(r.skillFolders(), p.gateCall()) }
+func (r *run) skillFolderOf(p *plan) string { return skill.ReadIn(r.skillFolders(), plainCall(p.call)) }
 
 // skillMenu follows the other facts.
 func (r *run) skillMenu() string {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/agentworker/workflow"
 	"github.com/wilco/wilco/dispatcher/wire"
-	"github.com/wilco/wilco/gate"
 )
 
 // flow is a workflow's running script. It is only a cache: a new one catches up
@@ -177,7 +175,7 @@ func (r *run) orderFor(call workflow.Call) session.Order {
 	d := &tools.Delegate{Briefs: []tools.Brief{brief}}
 	err := d.Check()
 	if err == nil {
-		err = r.allowedUnasked(&plan{tool: d}, agentTool, r.state.Thread)
+		err = r.allowedUnasked(r.delegating(d), r.state.Thread)
 	}
 	if err == nil {
 		ordered, notices, problem := r.resolve(d, r.state.Child.Origin)
@@ -190,20 +188,6 @@ func (r *run) orderFor(call workflow.Call) session.Order {
 		step.Refused = sentence(err)
 	}
 	return order
-}
-
-// allowedUnasked gates what starts outside any turn, where no card can be held.
-func (r *run) allowedUnasked(p *plan, tool string, thread wire.Thread) error {
-	p.call.Name = tool
-	switch err := r.decide(p, thread); {
-	case err != nil:
-		return err
-	case p.decision.Verdict == gate.Deny:
-		return errors.New("that is denied: " + p.decision.Reason)
-	case p.decision.Verdict == gate.Ask:
-		return errors.New(p.decision.Reason + " Ask me for it in words, and I will post a card")
-	}
-	return nil
 }
 
 // whyNotStep says why one of a workflow's agents will never start, if it will not.

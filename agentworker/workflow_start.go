@@ -133,7 +133,7 @@ func (r *run) takingUp(ended *session.Task) *session.Task {
 
 func (r *run) readWorkflowFile(name string) (string, error) {
 	name = path.Clean(strings.TrimPrefix(name, r.bench.Dir+"/"))
-	if err := r.allowedUnasked(&plan{call: callOf("Read", "file_path", name)}, "Read", r.state.Thread); err != nil {
+	if err := r.allowedUnasked(supposed("Read", tools.InputOf("file_path", name)), r.state.Thread); err != nil {
 		return "", mistake{err}
 	}
 	script, _, ok := readWhole(io.Discard, r.bench.Dir, name, workflow.MaxScriptBytes+1)
@@ -141,12 +141,6 @@ func (r *run) readWorkflowFile(name string) (string, error) {
 		return "", mistake{fmt.Errorf("%.200s is not a file in the workspace", name)}
 	}
 	return string(script), nil
-}
-
-func callOf(tool, key, value string) (call session.Call) {
-	call.Name = tool
-	call.Input, _ = json.Marshal(map[string]string{key: value}) // strings always encode
-	return call
 }
 
 // startWorkflow gives the number of the new run. approved is the call's plan if
@@ -171,8 +165,8 @@ func (r *run) startWorkflow(ctx context.Context, call *tools.Workflow, origin se
 	case len(live) >= maxLiveWorkflows:
 		problem = fmt.Errorf("%d workflows are already running in this thread; wait for one, or stop it", len(live))
 	case problem == nil: // a rule on its own name holds however it was found
-		p := &plan{call: callOf(workflowTool, "name", catalog.Qualified(w.Plugin, meta.Name))}
-		if problem = r.allowedUnasked(p, workflowTool, thread); approved != nil && p.decision.Verdict == gate.Ask && reflect.DeepEqual(p.decision.Needs, approved.decision.Needs) {
+		p := supposed(workflowTool, tools.InputOf("name", catalog.Qualified(w.Plugin, meta.Name)))
+		if problem = r.allowedUnasked(p, thread); approved != nil && p.decision.Verdict == gate.Ask && reflect.DeepEqual(p.decision.Needs, approved.decision.Needs) {
 			problem = nil
 		}
 	}

@@ -41,9 +41,6 @@ func asSeen(ws *workspace.Workspace) gate.Workspace {
 	return gate.Workspace{Root: ws.Dir, FS: os.DirFS(ws.Dir)}
 }
 
-// sandboxError means that a command never started.
-type sandboxError struct{ error }
-
 func (r *run) openBenchFor(ctx context.Context, index int) error {
 	problem, err := r.openBench(ctx)
 	if problem != nil {

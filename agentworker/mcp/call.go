@@ -15,14 +15,6 @@ import (
 	"github.com/wilco/wilco/agentworker/tools"
 )
 
-// LostError means that a call may have reached its server, and no result came back.
-type LostError struct{ Why string }
-
-func (e LostError) Error() string { return e.Why }
-
-// UnsentError means that a server has not acted on a call.
-type UnsentError struct{ error }
-
 // Call is a use of a server's tool.
 type Call struct {
 	Server *Server
@@ -51,6 +43,9 @@ func (s *Server) Call(name string, input json.RawMessage, listing *Listing) (*Ca
 // Checked reports whether the call is known to fit its tool.
 func (c *Call) Checked() bool { return c.tool != nil }
 
+// StartsProcess is true unless the server is remote.
+func (c *Call) StartsProcess() bool { return c.Server.IsLocal() }
+
 // Title is the tool's name.
 func (c *Call) Title() string { return fmt.Sprintf("%.200s", plain(c.name)) }
 
@@ -70,15 +65,15 @@ func (s *Server) preview(input json.RawMessage) (tools.Preview, error) {
 	return tools.Preview{Body: readable.Replace(body.String()), Language: "json", Depends: s.fingerprint()}, err
 }
 
-// Run sends the call once. Its error may also be a LostError or an UnsentError.
+// Run sends the call once.
 func (c *Call) Run(ctx context.Context, env *tools.Env) (tools.Result, error) {
 	conn, done, err := c.Server.use(ctx)
 	if err != nil {
-		return tools.Result{}, UnsentError{err}
+		return tools.Result{}, tools.NotStartedError{Err: err}
 	}
 	defer done()
 	if err := cmp.Or(ctx.Err(), c.Server.session.MaySend()); err != nil {
-		return tools.Result{}, UnsentError{err}
+		return tools.Result{}, tools.NotStartedError{Err: err}
 	}
 	result, err := conn.call(ctx, &sdk.CallToolParams{Name: c.tool.own, Arguments: c.input}, cmp.Or(c.Server.Timeout, callTimeout))
 	if err != nil {
@@ -117,13 +112,13 @@ func (c *conn) call(ctx context.Context, params *sdk.CallToolParams, limit time.
 		c.link.abort()
 		return nil, ctx.Err()
 	case isRemote && !sending.arrived.Load():
-		return nil, UnsentError{fmt.Errorf("the MCP server did not take the call, and the next one connects anew: %s", c.failed(err))}
+		return nil, tools.NotStartedError{Err: fmt.Errorf("the MCP server did not take the call, and the next one connects anew: %s", c.failed(err))}
 	case answered(err):
 		return refusal(err), nil
 	case timed.Err() != nil:
 		err = fmt.Errorf("it did not answer within %v; timeout in its definition sets that, in milliseconds", limit)
 	}
-	return nil, LostError{"The MCP server gave no result, and the next call starts it anew: " + c.failed(err)}
+	return nil, tools.LostError{Why: "The MCP server gave no result, and the next call starts it anew: " + c.failed(err)}
 }
 
 var errNeedsInput = errors.New("the server is busy, or wants an answer from a person or a model, which Wilco does not give")

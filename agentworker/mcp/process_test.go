@@ -17,6 +17,7 @@ import (
 	"github.com/wilco/wilco/agentworker/binding"
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/sandbox"
+	"github.com/wilco/wilco/agentworker/tools"
 )
 
 // shellServer has one tool, run, which answers with what the script in its input prints.
@@ -97,7 +98,7 @@ func TestAServerIsReplacedStoppedAndTimedOut(t *testing.T) {
 	gone()
 
 	changed.Timeout = 50 * time.Millisecond
-	if _, err := call(t.Context(), r.server(changed), "run", `{"script":"sleep 600"}`); !errors.As(err, new(LostError)) || !strings.Contains(err.Error(), "did not answer within 50ms") {
+	if _, err := call(t.Context(), r.server(changed), "run", `{"script":"sleep 600"}`); !errors.As(err, new(tools.LostError)) || !strings.Contains(err.Error(), "did not answer within 50ms") {
 		t.Errorf("a call that took too long gave %v", err)
 	}
 

@@ -21,6 +21,7 @@ import (
 	"github.com/wilco/wilco/agentworker/binding"
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/sandbox"
+	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/tests/harness"
 )
 
@@ -120,7 +121,7 @@ func TestACallOverHTTPIsSentOnceAndItsFateIsTold(t *testing.T) {
 	})})
 	for fate, lost := range map[int]bool{0: true, 1: true, 2: true, 502: true, 401: false, 404: false, 429: false} {
 		_, err := call(t.Context(), s, "a", fmt.Sprintf(`{"fate":%d}`, fate))
-		if times := sent.Swap(0); errors.As(err, new(LostError)) != lost || errors.As(err, new(UnsentError)) == lost || times != 1 {
+		if times := sent.Swap(0); errors.As(err, new(tools.LostError)) != lost || errors.As(err, new(tools.NotStartedError)) == lost || times != 1 {
 			t.Errorf("fate %d was sent %d times, and gave %#v", fate, times, err)
 		}
 		mustHave(t, r.said(s, "z", `{"id":12345678901234567891}`), `z got {"id":12345678901234567891}`)

@@ -168,7 +168,7 @@ func (r *resourceRead) Preview(*tools.Env) (tools.Preview, error) { return r.ser
 func (r *resourceRead) Run(ctx context.Context, env *tools.Env) (tools.Result, error) {
 	c, done, err := r.server.use(ctx)
 	if err != nil {
-		return tools.Result{}, UnsentError{err}
+		return tools.Result{}, tools.NotStartedError{Err: err}
 	}
 	defer done()
 	var out content

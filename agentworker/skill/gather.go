@@ -1,7 +1,6 @@
 package skill
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -19,7 +18,7 @@ func Gather(s *catalog.Skill, e template.Expansion, made []session.Call) (text s
 	var outputs, files []string
 	for i, command := range e.Commands {
 		if i == len(made) {
-			return "", callOf("Bash", "command", command), nil
+			return "", &gate.Call{Tool: "Bash", Input: tools.InputOf("command", command)}, nil
 		}
 		output, exitedOne := strings.CutSuffix(made[i].Result.Text, tools.ExitNote(1))
 		if made[i].Result.IsError && (!exitedOne || !template.OneIsNoFailure(command)) {
@@ -30,15 +29,10 @@ func Gather(s *catalog.Skill, e template.Expansion, made []session.Call) (text s
 	made = made[len(e.Commands):]
 	for i, name := range e.Files {
 		if i == len(made) {
-			return "", callOf("Read", "file_path", name), nil
+			return "", &gate.Call{Tool: "Read", Input: tools.InputOf("file_path", name)}, nil
 		} else if made[i].NotRun || !made[i].Result.IsError { // any other is no file, such as someone's handle
 			files = append(files, prompt.Quoted("the file "+name, made[i].Result.Text))
 		}
 	}
 	return strings.Join(append([]string{prompt.Skill(s.Name, s.Dir, e.Text(outputs))}, files...), "\n\n"), nil, nil
-}
-
-func callOf(tool, key, value string) *gate.Call {
-	input, _ := json.Marshal(map[string]string{key: value}) // strings always encode
-	return &gate.Call{Tool: tool, Input: input}
 }

@@ -1,9 +1,12 @@
 package tools
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -124,4 +127,35 @@ func (in *delegateInput) check() (Call, error) {
 		call.Briefs = append(call.Briefs, item.over(shared))
 	}
 	return call, call.Check()
+}
+
+// Canonical has none of pi's keys, and gives each agent of a list what it
+// inherits. What the whole list agrees on also stands at the top.
+func (d *Delegate) Canonical() json.RawMessage {
+	briefs := make([]map[string]any, len(d.Briefs))
+	for i, brief := range d.Briefs {
+		briefs[i] = brief.given()
+	}
+	top := maps.Clone(briefs[0])
+	if len(briefs) > 1 {
+		maps.DeleteFunc(top, func(key string, value any) bool {
+			return key == "prompt" || slices.ContainsFunc(briefs, func(other map[string]any) bool { return other[key] != value })
+		})
+		top[map[bool]string{true: "chain", false: "tasks"}[d.Chain]] = briefs
+	}
+	if d.Background {
+		top["run_in_background"] = true
+	}
+	input, _ := json.Marshal(top) // strings and numbers always encode
+	return input
+}
+
+// given leaves out the keys that have no value.
+func (b Brief) given() (keys map[string]any) {
+	whole, _ := json.Marshal(b) // strings and numbers always encode
+	decoder := json.NewDecoder(bytes.NewReader(whole))
+	decoder.UseNumber()
+	_ = decoder.Decode(&keys)
+	maps.DeleteFunc(keys, func(_ string, value any) bool { return value == "" || value == json.Number("0") })
+	return keys
 }

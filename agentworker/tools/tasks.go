@@ -41,6 +41,9 @@ func (s *SendMessage) Title() string { return "SendMessage " + oneLine(cmp.Or(s.
 // Title shows the question.
 func (a *AskMaster) Title() string { return "ask_master " + oneLine(a.Question) }
 
+// Canonical has none of pi's keys.
+func (a *AskMaster) Canonical() json.RawMessage { return InputOf("question", a.Question) }
+
 // taskWord is a task's number or name, which models write with and without quotes.
 type taskWord string
 

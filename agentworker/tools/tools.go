@@ -36,10 +36,21 @@ type Action interface {
 	Call
 	// Preview changes nothing. It fails if the call cannot succeed.
 	Preview(env *Env) (Preview, error)
-	// Run reports a failed call in the Result. Its error is a cancellation,
-	// sandbox.ErrLost or a failure of the blob store, and comes with any output
-	// so far.
+	// Run reports a failed call in the Result. Its error is a cancellation, a
+	// NotStartedError, a LostError, sandbox.ErrLost or a failure of the blob
+	// store, and comes with any output so far.
 	Run(ctx context.Context, env *Env) (Result, error)
+}
+
+// Sandboxed is a call that may rely on the sandbox, as Bash does.
+type Sandboxed interface {
+	StartsProcess() bool
+}
+
+// Respelled is a call whose input can say the same thing in several ways.
+type Respelled interface {
+	// Canonical is the one way, which is all that a guard then has to know.
+	Canonical() json.RawMessage
 }
 
 // Preview is exactly what an approver sees.
@@ -164,6 +175,12 @@ func Decode[T any](spec model.Tool, raw json.RawMessage) (in T, err error) {
 		err = fmt.Errorf("invalid input for %s: %w", spec.Name, err)
 	}
 	return in, err
+}
+
+// InputOf is the input of a call that has one key.
+func InputOf(key, value string) json.RawMessage {
+	input, _ := json.Marshal(map[string]string{key: value}) // strings always encode
+	return input
 }
 
 // conclude turns an action's own failure into a result for the model, and
