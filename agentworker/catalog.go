@@ -74,9 +74,9 @@ func (r *run) agentsIn(ctx context.Context, thread wire.Thread) (*catalog.Set, e
 	return r.extensionPool.Load(ctx, stock.Set, r.Commands)
 }
 
-func (r *run) stockIn(ctx context.Context, thread wire.Thread) (*library.Stock, error) {
-	settings := r.Settings(thread)
-	return r.shelf.Stock(ctx, settings.Catalog, settings.Repository)
+func (w *Worker) stockIn(ctx context.Context, thread wire.Thread) (*library.Stock, error) {
+	settings := w.Settings(thread)
+	return w.shelf.Stock(ctx, settings.Catalog, settings.Repository)
 }
 
 // agentRefuses says why a call is outside an agent's tools. A nil agent has them all.

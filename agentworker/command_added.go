@@ -41,11 +41,29 @@ func (r *run) hearOrInvoke(ctx context.Context, heard session.Heard) error {
 		r.whisper(req, fmt.Sprintf("There is no command /%s. Did you mean /%s? To say it to the model, leave out the slash.", name, req.Meant))
 		return nil
 	case call != nil:
-		heard.Call, heard.Request.Text = call, ""
-		heard.Request.Command = &wire.Command{Name: wire.CommandName(name), Args: args}
+		heard = invoking(heard, call, name, args)
 	}
 	r.hear(heard)
 	return nil
+}
+
+func invoking(heard session.Heard, call *model.Call, name, args string) session.Heard {
+	heard.Call, heard.Request.Text = call, ""
+	heard.Request.Command = &wire.Command{Name: wire.CommandName(name), Args: args}
+	return heard
+}
+
+// scheduledCommand gives no name unless a schedule's prompt is /NAME or /wilco NAME, with any arguments.
+func scheduledCommand(prompt string) (name, args string) {
+	parts := invocation.FindStringSubmatch(strings.TrimSpace(prompt))
+	if parts == nil || parts[1] == "" {
+		return "", ""
+	} else if strings.EqualFold(parts[2], "wilco") {
+		if parts = invocation.FindStringSubmatch(parts[3]); parts == nil {
+			return "", ""
+		}
+	}
+	return parts[2], strings.TrimSpace(parts[3])
 }
 
 // invokedCall gives nil for a name that nothing has.

@@ -28,7 +28,7 @@ func (r *run) isLate(heard session.Heard) bool {
 
 func (r *run) subThread(ctx context.Context, req wire.Request) (_ subagent.Thread, err error) {
 	r.known, err = r.agentsIn(ctx, req.Thread)
-	r.known = r.withBrowserAgent(r.known)
+	r.known, r.knowsCatalog = r.withBrowserAgent(r.known), false // the next step checks it for lost guards
 	settings := r.Settings(req.Thread)
 	return subagent.Thread{
 		DefaultAgent: settings.DefaultAgent, Symbols: settings.Symbols,

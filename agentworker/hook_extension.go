@@ -262,7 +262,7 @@ func (r *run) closeExtensions(phase wire.Phase) {
 			r.Log.Warn("extensions were not told that a turn ended", "session", r.hold.Session, "error", err)
 			return
 		}
-		r.known = r.withBrowserAgent(known)
+		r.known = known
 	}
 	for _, hook := range r.extensionHooks(func(point string) bool { return point == extension.Close }) {
 		hook.runAtOnce(extension.Event{Outcome: string(phase)}, "")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/skill"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
 )
@@ -25,6 +26,18 @@ func (r *run) hearTriggered(ctx context.Context, heard session.Heard) error {
 	}
 	if lost, err := r.lostTrust(ctx, req); lost || err != nil {
 		return err
+	}
+	if name, args := scheduledCommand(req.Text); name != "" && trigger.Alert == nil {
+		known, err := r.agentsIn(ctx, req.Thread)
+		if err != nil {
+			return err
+		}
+		if call, problem := r.invokedCall(known, name, args); problem != nil {
+			r.post(wire.Post{Thread: req.Thread, Notice: &wire.Notice{Problem: true, Text: "This did not run. " + sentence(problem)}})
+			return nil
+		} else if call != nil {
+			heard = invoking(heard, call, name, args)
+		}
 	}
 	if trigger.Planning {
 		r.record(session.Event{Planning: &session.Planning{On: true, By: req.From}})
@@ -59,7 +72,9 @@ func (r *run) hearTriggered(ctx context.Context, heard session.Heard) error {
 		say(late)
 		reminder += " " + late + " Check that it still makes sense."
 	}
-	r.remind(reminder)
+	if heard.Call == nil || heard.Call.Name == skill.ToolName { // no model reads an extension's command
+		r.remind(reminder)
+	}
 	for _, person := range trigger.With {
 		heard.With = append(heard.With, session.Requester{Person: person, Role: gate.User})
 	}

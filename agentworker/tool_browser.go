@@ -10,7 +10,6 @@ import (
 	"github.com/wilco/wilco/agentworker/browser"
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/extension"
-	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
@@ -21,18 +20,25 @@ import (
 const browserUsage = "Say /wilco browser launch, attach ADDRESS (admins), off, status, or forget to delete your saved sign-ins."
 
 func (r *run) browsers() *browser.Service {
-	store := r.Store // a browser outlives the run
+	worker, thread := r.Worker, r.state.Thread // a browser outlives the run
 	return &browser.Service{
-		Options: r.Browser, Residents: r.residents, Sandbox: r.Sandbox, Store: store, Bus: r.Bus,
-		SwitchedOff: func(ctx context.Context) (bool, error) {
-			record, err := library.Read(ctx, store)
-			return extension.SwitchedOff(&catalog.Set{Switches: record.Switches}, extension.Browser), err
+		Options: r.Browser, Residents: r.residents, Sandbox: r.Sandbox, Store: r.Store, Bus: r.Bus,
+		Withdrawn: func(ctx context.Context) (string, error) {
+			switch stock, err := worker.stockIn(ctx, thread); {
+			case err != nil:
+				return "", err
+			case extension.SwitchedOff(stock.Set, extension.Browser):
+				return "an admin switched the extension browser off", nil
+			case extension.Find(stock.Set, extension.Browser) != nil:
+				return "the team's own extension browser replaced it", nil
+			}
+			return "", nil
 		},
 	}
 }
 
 func (r *run) hasBrowser(known *catalog.Set) bool {
-	return r.state.Browser.On && known != nil && r.bundledOn(known, "browser")
+	return r.state.Browser.On && known != nil && bundledOn(known, extension.Browser)
 }
 
 // withBrowserAgent leaves alone an agent of that name that a team has brought.
@@ -55,7 +61,7 @@ func (b browserTools) specs() []model.Tool {
 }
 
 func (b browserTools) parse(call session.Call) (tools.Call, error) {
-	if !strings.HasPrefix(call.Name, browser.Prefix) || b.known != nil && !b.bundledOn(b.known, "browser") {
+	if !strings.HasPrefix(call.Name, browser.Prefix) || b.known != nil && !bundledOn(b.known, extension.Browser) {
 		return nil, nil
 	}
 	caller, barred := b.browserCaller()
@@ -129,7 +135,7 @@ func (r *run) browserCommand(ctx context.Context, heard session.Heard) error {
 	}
 	verb, address, _ := strings.Cut(strings.Join(strings.Fields(req.Command.Args), " "), " ")
 	switch verb = strings.ToLower(verb); {
-	case !r.bundledOn(known, "browser") && extensionCommandCall(known, "browser", req.Command.Args) != nil && verb != "forget":
+	case !bundledOn(known, extension.Browser) && extensionCommandCall(known, "browser", req.Command.Args) != nil && verb != "forget":
 		heard.Call = extensionCommandCall(known, "browser", req.Command.Args)
 		r.hear(heard)
 	case verb == "forget" && address == "": // even with the browser switched off
@@ -139,7 +145,7 @@ func (r *run) browserCommand(ctx context.Context, heard session.Heard) error {
 		}
 		text := map[bool]string{true: "Your saved sign-ins are deleted, and the pages that used them close.", false: "You have no saved sign-ins."}[had]
 		r.post(wire.Post{Thread: req.Thread, Private: wire.Private{Text: text}.Answering(req)})
-	case !r.bundledOn(known, "browser") && (verb != "off" || !r.state.Browser.On):
+	case !bundledOn(known, extension.Browser) && (verb != "off" || !r.state.Browser.On):
 		r.whisper(req, "The bundled browser is switched off or replaced here. See /wilco extensions.")
 	case verb == "attach", verb == "launch" && address == "":
 		return r.turnBrowserOn(ctx, heard, verb == "attach", address)

@@ -17,7 +17,7 @@ import (
 
 // bundledOn reports whether a bundled extension, web or browser, is neither
 // switched off nor replaced by a file. With no catalog yet, it is.
-func (*run) bundledOn(known *catalog.Set, name string) bool {
+func bundledOn(known *catalog.Set, name string) bool {
 	return known == nil || !extension.SwitchedOff(known, name) && extension.Find(known, name) == nil
 }
 
@@ -138,7 +138,7 @@ func (r *run) withExtensionTools(offered []model.Tool) []model.Tool {
 
 func (r *run) isWithdrawn(tool string) bool {
 	bundled := extension.BundledOf(tool)
-	return bundled != "" && !r.bundledOn(r.known, bundled)
+	return bundled != "" && !bundledOn(r.known, bundled)
 }
 
 func (r *run) extensionInstructions() string {
@@ -223,11 +223,20 @@ func (r extensionTools) parseCommand(input json.RawMessage) (tools.Call, error) 
 	e, command := extensionCommand(r.known, in.Name)
 	if e == nil {
 		return nil, fmt.Errorf("no extension has the command %s any more; /wilco extensions lists them", in.Name)
-	} else if role := extension.RoleFor(command); r.state.Turn.First.Role < role {
+	} else if role := extension.RoleFor(command); leastRole(r.state.Turn.First) < role {
 		return nil, fmt.Errorf("/wilco %s is only for an %s", command.Name, role)
 	}
 	args, _ := json.Marshal(in.Args) // a string always encodes
 	return &extensionCall{run: r.run, extension: e, handler: command.Handler, event: args, title: "/" + command.Name}, nil
+}
+
+// leastRole counts those too who had a hand in a schedule.
+func leastRole(heard session.Heard) gate.Role {
+	role := heard.Role
+	for _, other := range heard.With {
+		role = min(role, other.Role)
+	}
+	return role
 }
 
 // extensionCall is the driver for an extension's tool or command.

@@ -1,6 +1,7 @@
 package agentworker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ func (r *run) scheduleCommand(ctx context.Context, heard session.Heard) (err err
 	case "add":
 		if when, prompt, problem := schedule.Parse(rest, req.At); problem != nil {
 			err = schedule.Refusal(problem.Error())
-		} else {
+		} else if err = r.checkScheduled(prompt); err == nil {
 			text, err = r.addSchedule(ctx, req.ID, req.Thread, by, schedule.Schedule{When: when, Prompt: prompt, Made: req.At})
 		}
 	case "remove", "delete":
@@ -50,6 +51,15 @@ func (r *run) scheduleCommand(ctx context.Context, heard session.Heard) (err err
 		r.answer(req, text)
 	}
 	return err
+}
+
+// checkScheduled refuses what would be taken for one of Wilco's own commands if
+// it were typed. Those change rights and modes, and are for people to give.
+func (w *Worker) checkScheduled(prompt string) error {
+	if name, _ := scheduledCommand(prompt); slices.Contains(w.Commands, strings.ToLower(name)) {
+		return schedule.Refusal("a schedule cannot give /" + name + ", which is one of Wilco's own commands; say it in words, or name a skill or an extension's command")
+	}
+	return nil
 }
 
 // addSchedule makes the first of the requesters its creator.
@@ -110,7 +120,7 @@ func (r *run) proposed(call *tools.CronCreate) (schedule.When, error) {
 	t := r.state.Turn
 	if t.First.Request.From.Platform() == wire.Webhook {
 		return schedule.When{}, errors.New("a webhook cannot own a schedule; a person has to ask for it")
-	} else if err := schedule.CheckPlace(r.state.Thread); err != nil {
+	} else if err := cmp.Or(schedule.CheckPlace(r.state.Thread), r.checkScheduled(call.Prompt)); err != nil {
 		return schedule.When{}, err
 	}
 	when, err := call.When(t.Started)

@@ -44,8 +44,8 @@ type Service struct {
 	Sandbox   *sandbox.Host
 	Store     storage.Store
 	Bus       *dispatcher.Bus
-	// SwitchedOff reports whether an admin has taken the browser from every thread.
-	SwitchedOff func(context.Context) (bool, error)
+	// Withdrawn says why the thread no longer has the bundled browser, if it does not.
+	Withdrawn func(context.Context) (why string, err error)
 }
 
 // Caller is whom a call is made for.
@@ -188,7 +188,7 @@ func (s *Service) fate(ctx context.Context, c Caller) (string, error) {
 	return lost, dispatcher.Enqueue(ctx, s.Store, s.Bus, c.Root, "browser-lost-"+last.ID, dispatcher.Input{Relay: &notice})
 }
 
-// obey ends the browser if it has been halted or switched off, or Wilco is paused.
+// obey ends the browser if it has been halted or withdrawn, or Wilco is paused.
 func (b *browser) obey(ctx context.Context) (ended bool, err error) {
 	now, _, err := load[halt](ctx, b.service.Store, haltKey(b.root))
 	if err != nil {
@@ -198,7 +198,7 @@ func (b *browser) obey(ctx context.Context) (ended bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	off, err := b.service.SwitchedOff(ctx)
+	withdrawn, err := b.service.Withdrawn(ctx)
 	switch {
 	case err != nil:
 		return false, err
@@ -206,8 +206,8 @@ func (b *browser) obey(ctx context.Context) (ended bool, err error) {
 		b.end(now.Why)
 	case pause.On:
 		b.end("an admin paused Wilco")
-	case off:
-		b.end("an admin switched the extension browser off")
+	case withdrawn != "":
+		b.end(withdrawn)
 	default:
 		return false, nil
 	}

@@ -69,7 +69,7 @@ func fieldsOf(tool string) []string {
 	case "WebFetch", "WebSearch":
 		return []string{"url", "prompt", "query"}
 	case "Agent":
-		return []string{"subagent_type", "prompt", "description", "model", "isolation", "run_in_background", "agent", "task", "tasks", "chain"}
+		return []string{"subagent_type", "prompt", "description", "model", "isolation", "run_in_background", "tasks", "chain"}
 	case "Skill":
 		return []string{"skill", "args"}
 	}
@@ -132,13 +132,6 @@ func toolInput(tool string, input json.RawMessage, dir string) fields {
 		}
 		return filepath.Join(dir, path)
 	})
-	if tool == "Agent" {
-		for pi, name := range map[string]string{"agent": "subagent_type", "task": "prompt"} {
-			if f.text(name) == "" && f[pi] != nil {
-				f[name] = f[pi]
-			}
-		}
-	}
 	return f
 }
 

@@ -157,7 +157,8 @@ func TestTheBrowser(t *testing.T) {
 	s := &surfer{parts: cast{}, stranger: startWebsite(t, (*httptest.Server).Start, "127.0.0.4", nil)}
 	partner := startWebsite(t, (*httptest.Server).Start, "127.0.0.3", map[string]string{"/frame": `<p>Framed<p><button onclick="this.textContent = 'Liked'">Like</button>`})
 	s.shop = startWebsite(t, (*httptest.Server).StartTLS, "127.0.0.2", shopPages(partner, s.stranger))
-	s.world = usual.onServers().start(t, setup{role: "bot", script: s.play, env: []string{"OTHER_API_KEY=" + browserSecret}, config: `
+	team, teamDir := teamFolder(t, map[string]string{"extensions/.keep": ""})
+	s.world = usual.onServers().start(t, setup{role: "bot", script: s.play, env: []string{"OTHER_API_KEY=" + browserSecret}, config: team + `
 hosts: [127.0.0.3]
 sandbox: {private_hosts: [127.0.0.2, 127.0.0.3, 127.0.0.4]}
 `})
@@ -172,7 +173,7 @@ sandbox: {private_hosts: [127.0.0.2, 127.0.0.3, 127.0.0.4]}
 	s.followsTabs()
 	s.signsIn(own)
 	s.keepsTheProfile()
-	s.attaches(own, devTools)
+	s.attaches(own, devTools, filepath.Join(teamDir, "extensions", "browser.js"))
 	if got := s.stranger.requests(); len(got) > 0 {
 		t.Errorf("a host that nobody allowed was sent %q", got)
 	}
@@ -418,7 +419,7 @@ func (s *surfer) keepsTheProfile() {
 	s.mustShow(s.turn(user, readPage), "the browser is off")
 }
 
-func (s *surfer) attaches(own context.Context, devTools func() string) {
+func (s *surfer) attaches(own context.Context, devTools func() string, replacement string) {
 	tabs := func() (pages int) {
 		targets, _ := chromedp.Targets(own)
 		for _, target := range targets {
@@ -466,6 +467,18 @@ func (s *surfer) attaches(own context.Context, devTools func() string) {
 	s.begin(admin, visit(s.shop.URL+"/thanks?again"))
 	s.approve("?again")
 	s.mustShow(s.end(), "because an admin switched the extension browser off", "Advert")
+	if err := os.WriteFile(replacement, []byte("function setup() {}"), 0o644); err != nil {
+		s.t.Fatal(err)
+	}
+	s.MentionIn(admin, s.thread, "/reload")
+	s.until("the replacement has closed Wilco's tabs", func() bool { return tabs() == before })
+	if err := os.Remove(replacement); err != nil {
+		s.t.Fatal(err)
+	}
+	s.MentionIn(admin, s.thread, "/reload")
+	s.begin(admin, visit(s.shop.URL+"/thanks?back"))
+	s.approve("?back")
+	s.mustShow(s.end(), "own extension browser replaced it")
 	s.command(admin, "/pause", "aused")
 	s.until("only the person's tabs are left", func() bool { return tabs() == before })
 	s.shows(own, `document.title == "Sign in for Wilco"`)

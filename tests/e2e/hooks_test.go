@@ -48,6 +48,7 @@ func TestHooksGuardRewriteAndFollowCalls(t *testing.T) {
 	folder := hooksFolder(t, `"PreToolUse":[`+strings.Join([]string{
 		hook("Write|MultiEdit", "protect", ""), hook("Bash", "rewrite", `,"if":"Bash(echo *)"`), hook("^Ba(?!d)", "guard", `,"if":"Bash(mkdir *)"`),
 		hook("Bash", "slow", `,"if":"Bash(true *)","timeout":0.2`), hook("Glob", "missing", ""), hook("Grep", "scribble", ""),
+		hook("Task", "console", `,"if":"Agent(plan)"`),
 	}, ",")+`],"PostToolUse":[`+hook("Edit", "format", "")+`,`+hook("Write|Edit", "broken", "")+`],
 		"PostToolUseFailure":[`+hook("Read", "console", "")+`],"PermissionRequest":[`+hook("*", "allow", "")+`],
 		"Notification":[`+hook("permission_prompt", "notify", "")+`]`,
@@ -64,6 +65,7 @@ func TestHooksGuardRewriteAndFollowCalls(t *testing.T) {
 			"notify":   `echo "$in" >> notified`,
 		}, ".wilco/extensions/bar.js", `export function setup(wilco) {
 			wilco.on("beforeTool", ({ input }) => { if (input.command == "mkdir barred") throw new Error("It is barred.") }, { tools: ["Bash"] })
+			wilco.on("beforeTool", ({ input }) => { if (input.subagent_type == "explore") throw new Error("No exploring: " + input.prompt) }, { tools: ["Agent"] })
 		}`)
 	big := fakemodel.Call{Name: "Write", Input: `{"file_path":"big.txt","content":"` + strings.Repeat(`a line\n`, 150_000) + `"}`}
 	w := usual.start(t, setup{config: "mode: code-only\ncatalog: [" + folder + "]", script: cast{
@@ -74,6 +76,8 @@ func TestHooksGuardRewriteAndFollowCalls(t *testing.T) {
 		"shell":   {calls(bash("echo banned"), bash("echo barred"), bash("echo wanted"))},
 		"doubter": {calls(bash("true ok")), calls(use("Glob", `{'pattern':'*.txt'}`))},
 		"planner": {calls(use("Grep", `{'pattern':'x'}`))},
+		"aliased": {calls(use("Agent", `{'agent':' EXPLORE','task':'one'}`), use("Agent", `{'tasks':[{'agent':'Explore','task':'two'}]}`),
+			use("Agent", `{'agent':'worker','chain':[{'task':'three'},{'agent':'Plan','task':'four'}]}`))},
 	}.play})
 
 	thread := w.Mention(user, "as editor")
@@ -103,6 +107,10 @@ func TestHooksGuardRewriteAndFollowCalls(t *testing.T) {
 	w.Press(approver, w.Wait(thread, chat.Button("Approve"), chat.Text("timed out after 200ms"), chat.Not(chat.Button(allowInThread))), "Approve")
 	w.Press(approver, w.Wait(thread, chat.Button("Approve"), chat.Text("exited with code 127")), "Approve")
 	w.Wait(thread, chat.Text("doubter heard"), chat.Text("a.txt"))
+
+	w.MentionIn(user, thread, "as aliased")
+	w.Wait(thread, chat.Text("aliased heard"))
+	w.mustGet("aliased", "No exploring: one", "No exploring: two", "Try the other file.")
 
 	w.MentionIn(user, thread, "/run mkdir banned")
 	w.Wait(thread, chat.Text("Denied"), chat.Text("Not that folder."))

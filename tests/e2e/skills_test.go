@@ -130,6 +130,10 @@ func TestASkillRunsAsASlashCommandEverywhere(t *testing.T) {
 		w.Slash(user, `greet one "two three"`)
 		w.WaitAnywhere(chat.Public(), chat.Text("Greet two three and one."))
 		w.mustPrint([]string{"ask", "/wilco", "greet", "four", "five"}, "Greet five and four.")
+		w.Slash(user, "schedule add in 1s /Mode auto")
+		w.WaitPrivate(user, chat.Text("one of Wilco's own commands"))
+		w.Slash(user, "schedule add in 1s /wilco greet six seven")
+		w.WaitAnywhere(chat.Public(), chat.Text("Greet seven and six."))
 	})
 }
 
