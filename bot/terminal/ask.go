@@ -255,6 +255,10 @@ func (a *asking) output(ctx context.Context, seq int64, output *wire.Output) err
 	if output.Failed {
 		a.result = errors.New("the command failed")
 	}
+	if output.Text == "(no output)" { // Wilco's words, which a file or a pipe must not get
+		a.screen.note(output.Text)
+		return nil
+	}
 	var text io.Reader = strings.NewReader(output.Text)
 	if output.Whole != nil && output.Whole.Blob != "" {
 		var response *http.Response

@@ -119,6 +119,9 @@ func TestFromNothingToSlack(t *testing.T) {
 		"S404: That user group does not exist", "FAIL model anthropic has no model", "4 of the checks failed")
 	model.Configure(fakemodel.Options{})
 	mainJob(t, w, chat.On(t, slack))
+	if silent := w.Run([]string{"ask", "/run", "true"}, "y\n"); silent.ExitCode != 0 || silent.Stdout != "" {
+		t.Errorf("a command that prints nothing gave %+v", silent)
+	}
 
 	w.Terminate()
 	must(t, os.WriteFile(filepath.Join(w.Dir(), "wilco.yaml"), []byte("peple: x\n"), 0o600))
