@@ -34,7 +34,8 @@ func TestMain(m *testing.M) {
 }
 
 type backend struct {
-	name  string
+	name string
+	// fleet has every request pass through NATS. Otherwise the one process takes its shortcut.
 	fleet bool
 	open  func(*testing.T) storage.Store
 }
@@ -47,10 +48,16 @@ var backends = []backend{
 }
 
 // certain is how often every turn passes some steps, however it is timed.
-var certain = map[string]int{
-	"acknowledge": 3, "publish wilco.requests": 2, "store enqueue": 2, "publish $JS.ACK": 2, "publish wilco.wake.work": 1,
-	"store acquire work": 1, "store commit work": 7, "store release work": 1, "model request": 4, "side effect": 1,
-	"store acquire post-slack": 1, "store commit post-slack": 4, "slack chat.postMessage": 3, "slack chat.update": 1,
+func (b backend) certain() map[string]int {
+	steps := map[string]int{
+		"acknowledge": 3, "store enqueue": 2,
+		"store acquire work": 1, "store commit work": 7, "store release work": 1, "model request": 4, "side effect": 1,
+		"store acquire post-slack": 1, "store commit post-slack": 4, "slack chat.postMessage": 3, "slack chat.update": 1,
+	}
+	if b.fleet {
+		steps["publish wilco.requests"], steps["publish $JS.ACK"], steps["publish wilco.wake.work"] = 2, 2, 1
+	}
+	return steps
 }
 
 func TestACrashAtAnyPointOfATurnDoesNoHarm(t *testing.T) {
@@ -89,7 +96,7 @@ func tryFaults(t *testing.T, kind drill.Turn, decisive ...string) {
 						for at := range queue {
 							if _, hit := s.turn(kind, at); hit {
 								struck.Add(1)
-							} else if at.nth <= certain[at.step] {
+							} else if at.nth <= backend.certain()[at.step] {
 								t.Errorf("the turn ended without the %v", at)
 							}
 						}
@@ -104,10 +111,13 @@ func tryFaults(t *testing.T, kind drill.Turn, decisive ...string) {
 
 func pointsOfATurn(s *site, kind drill.Turn) []point {
 	points, _ := s.turn(kind, fault{})
-	for step, times := range certain {
+	for step, times := range s.certain() {
 		if !slices.Contains(points, point{step, times}) {
 			s.t.Errorf("a clean turn should pass %q at least %d times", step, times)
 		}
+	}
+	if !s.fleet && slices.Contains(points, point{"publish wilco.requests", 1}) {
+		s.t.Error("a clean turn in one process should take the shortcut")
 	}
 	if len(points) < 40 || len(points) > 400 {
 		s.t.Errorf("a clean turn passed %d points, which is not plausible: %v", len(points), points)

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/wilco/wilco/storage"
+	"github.com/wilco/wilco/storage/sqlite"
 )
 
 var (
@@ -113,6 +114,24 @@ type fusedStore struct {
 	storage.Store
 	fuse   *fuse
 	ledger *ledger
+}
+
+// fusedSQLite also starts a session before its request is on disk.
+type fusedSQLite struct {
+	fusedStore
+	sqlite *sqlite.Store
+}
+
+func (f *fuse) guard(store storage.Store, leases *ledger) storage.Store {
+	fused := fusedStore{store, f, leases}
+	if local, ok := store.(*sqlite.Store); ok {
+		return fusedSQLite{fused, local}
+	}
+	return fused
+}
+
+func (s fusedSQLite) EnqueueAndWake(ctx context.Context, session, key string, data []byte, wake func(storage.Wakeup)) error {
+	return s.fuse.pass("store enqueue", func() error { return s.sqlite.EnqueueAndWake(ctx, session, key, data, wake) })
 }
 
 func kindOf(key string) string {

@@ -44,12 +44,11 @@ const patience = 3 * time.Minute
 // site is all that outlives a crash, and the process that now runs on it.
 type site struct {
 	*drill.Drill
-	t      *testing.T
-	store  storage.Store
-	nats   string // HOST:PORT
-	config *config.Config
-	// fleet gives each process a new disk, as if the last one's machine were gone.
-	fleet   bool
+	backend
+	t       *testing.T
+	store   storage.Store
+	nats    string // HOST:PORT
+	config  *config.Config
 	dataDir string
 	ledger  *ledger
 	process atomic.Pointer[process]
@@ -79,7 +78,7 @@ func newSite(t *testing.T, on backend) *site {
 	store := on.open(t)
 	t.Cleanup(func() { _ = store.Close() })
 	s := &site{
-		t: t, store: store, nats: harness.NATS(t).Addr().String(), fleet: on.fleet,
+		t: t, store: store, nats: harness.NATS(t).Addr().String(), backend: on,
 		ledger: &ledger{leases: map[storage.Job]storage.Lease{}},
 	}
 	s.Drill = drill.Start(t, drill.Options{
@@ -126,11 +125,11 @@ func (s *site) receive(w http.ResponseWriter, r *http.Request) {
 
 func (s *site) start() {
 	ctx, cancel := context.WithCancel(context.Background())
-	if s.dataDir == "" || s.fleet {
+	if s.dataDir == "" || s.fleet { // as if the last one's machine were gone
 		s.dataDir = s.t.TempDir()
 	}
 	f := &fuse{died: make(chan struct{})}
-	store, log := fusedStore{s.store, f, s.ledger}, slog.New(slog.DiscardHandler)
+	store, log := f.guard(s.store, s.ledger), slog.New(slog.DiscardHandler)
 	if *logs {
 		log = slog.New(slog.NewTextHandler(s.t.Output(), nil))
 	}
@@ -155,8 +154,11 @@ func (s *site) start() {
 	}
 	adapter := must(slack.New(ctx,
 		slack.Config{BotToken: fakeslack.BotToken, SigningSecret: fakeslack.SigningSecret, APIURL: outside.URL + "/api/"},
-		bot.Deps{Bus: bus, Store: store, Log: log, Allowed: directory.Allows}))
+		bot.Deps{Bus: bus, Store: store, Log: log, Allowed: directory.Allows, Unpaced: true}))
 	admission := &dispatcher.Dispatcher{Bus: bus, Store: store, Directory: directory, Trail: trail, Log: log}
+	if !s.fleet {
+		admission.Shortcut()
+	}
 	env := map[string]string{"ANTHROPIC_API_KEY": fakemodel.Key, "ANTHROPIC_BASE_URL": outside.URL}
 	worker := &agentworker.Worker{
 		MaxTurns: s.config.MaxTurns, Disk: fmt.Sprintf("%x", sha256.Sum256([]byte(s.dataDir))), Bus: bus, Store: store, Directory: directory, Trail: trail, Log: log,
