@@ -234,6 +234,8 @@ func TestChangesThatShareATransactionStandOrFallAlone(t *testing.T) {
 		{"a": putThen("a", succeed), "refused": putThen("refused", func(*conn) error { return storage.ErrConflict }),
 			"panics": putThen("panics", func(*conn) error { panic("at this") }), "b": putThen("b", succeed)},
 		{"c": putThen("c", succeed), "d": putThen("d", func(c *conn) error { c.exec("no statement"); return nil }), "e": putThen("e", succeed)},
+		// As SQLite does when the disk is full, this ends the transaction.
+		{"f": putThen("f", succeed), "g": putThen("g", func(c *conn) error { c.exec("ROLLBACK"); c.exec("no statement"); return nil }), "h": putThen("h", succeed)},
 	}
 	var stored []string
 	for _, group := range groups {
@@ -253,7 +255,7 @@ func TestChangesThatShareATransactionStandOrFallAlone(t *testing.T) {
 			}
 		}
 	}
-	if !slices.Equal(stored, []string{"a", "b", "e"}) {
+	if !slices.Equal(stored, []string{"a", "b", "c", "e", "h"}) {
 		t.Errorf("stored %q", stored)
 	}
 }

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -92,9 +93,9 @@ func (c *change) run(writer *conn) (err error) {
 	return c.operation(writer)
 }
 
-// transactAll undoes a change that is refused, and keeps the others. A statement
-// that fails, as on a full disk, may have ended the transaction, and so fails
-// those before it too. Those after it get a transaction of their own.
+// transactAll undoes a change that fails, and keeps the others. Only a failure
+// that ends the transaction, as a full disk does, fails those before it too.
+// Those after it then get a transaction of their own.
 func (c *conn) transactAll(group []*change) {
 	if len(group) == 1 {
 		group[0].err = c.transact(group[0].run)
@@ -104,11 +105,7 @@ func (c *conn) transactAll(group []*change) {
 	failure := c.transact(func(c *conn) error {
 		for _, next := range group {
 			tried++
-			c.exec("SAVEPOINT change")
-			if next.err = next.run(c); next.err != nil {
-				c.exec("ROLLBACK TO change")
-			}
-			if c.exec("RELEASE change"); c.err != nil {
+			if next.err = c.attempt(next.run); c.err != nil {
 				break
 			}
 		}
@@ -123,4 +120,18 @@ func (c *conn) transactAll(group []*change) {
 	if tried < len(group) {
 		c.transactAll(group[tried:])
 	}
+}
+
+// attempt is transact within a transaction. It leaves c.err set if that has ended.
+func (c *conn) attempt(operation func(*conn) error) error {
+	c.exec("SAVEPOINT change")
+	err := operation(c)
+	cause := c.err
+	if err = cmp.Or(c.finish(), err); err != nil {
+		c.exec("ROLLBACK TO change")
+	}
+	if c.exec("RELEASE change"); c.err != nil {
+		c.err = cmp.Or(cause, c.err)
+	}
+	return err
 }
