@@ -242,3 +242,51 @@ func TestTheShortcutOvertakesNothing(t *testing.T) {
 		}
 	}
 }
+
+// stalledStore holds each Enqueue until it is let go.
+type stalledStore struct {
+	storage.Store
+	entered, letGo chan struct{}
+}
+
+func (s stalledStore) Enqueue(ctx context.Context, session, key string, data []byte) (storage.Wakeup, error) {
+	s.entered <- struct{}{}
+	<-s.letGo
+	return s.Store.Enqueue(ctx, session, key, data)
+}
+
+func TestARequestBehindAStalledOneKeepsItsDeadline(t *testing.T) {
+	r := prepare(t, team)
+	store := stalledStore{r.Store, make(chan struct{}, 2), make(chan struct{})}
+	r.Store = store
+	r.Shortcut()
+	r.background(func(ctx context.Context) error {
+		return r.Bus.Submit(context.WithoutCancel(ctx), from("slack:U1", "stalled"))
+	})
+	<-store.entered
+	defer close(store.letGo)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	outcome := make(chan error, 1)
+	go func() { outcome <- r.Bus.Submit(ctx, from("slack:U1", "behind it")) }()
+	select {
+	case err := <-outcome:
+		if !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("got %v", err)
+		}
+	case <-time.After(10 * time.Second):
+		t.Error("it waited past its deadline, so its sender could not be told in time")
+	}
+}
+
+func TestTheShortcutWaitsForWhatAnEarlierProcessLeftInTheStream(t *testing.T) {
+	r := prepare(t, team)
+	r.submit(from("slack:U1", "left"))
+	r.Shortcut()
+	r.submit(from("slack:U1", "new"))
+	r.serve(r.drainInbox)
+	r.background(r.Run)
+	if first, second := r.next(), r.next(); first.Request.ID != "left" || second.Request.ID != "new" {
+		t.Errorf("got %s, then %s", first.Request.ID, second.Request.ID)
+	}
+}

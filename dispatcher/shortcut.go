@@ -18,30 +18,40 @@ import (
 type shortcut struct {
 	dispatcher *Dispatcher
 	runners    sync.Map // the *Runner of each lane
-	lanes      [partitions]struct {
-		sync.Mutex
-		clear bool // the stream holds nothing that a request could overtake
-	}
+	// Each holds whether its partition of the stream is known to have nothing that
+	// a request could overtake. Taking that out locks the partition.
+	empty [partitions]chan bool
 }
 
 // Shortcut has the bus admit what it can without the stream. Call it before the
 // bus is used, and only if no other process can submit to it.
-func (d *Dispatcher) Shortcut() { d.Bus.shortcut = &shortcut{dispatcher: d} }
+func (d *Dispatcher) Shortcut() {
+	s := &shortcut{dispatcher: d}
+	for partition := range s.empty {
+		s.empty[partition] = make(chan bool, 1)
+		s.empty[partition] <- false
+	}
+	d.Bus.shortcut = s
+}
 
 // submit leaves to the stream whatever takes several writes to admit, since only
 // that would finish it after a crash, and whatever fails here.
 func (s *shortcut) submit(ctx context.Context, partition int, data []byte, publish func() error) error {
-	lane := &s.lanes[partition]
-	lane.Lock()
-	defer lane.Unlock()
+	var empty bool
+	select {
+	case empty = <-s.empty[partition]:
+		defer func() { s.empty[partition] <- empty }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	var req wire.Request // as it was redacted
 	if json.Unmarshal(data, &req) == nil && req.Command == nil && req.Trigger == nil {
-		lane.clear = lane.clear || s.dispatcher.Bus.drained(ctx, partition)
-		if lane.clear && s.dispatcher.admit(ctx, req) == nil {
+		empty = empty || s.dispatcher.Bus.drained(ctx, partition)
+		if empty && s.dispatcher.admit(ctx, req) == nil {
 			return nil
 		}
 	}
-	lane.clear = false
+	empty = false
 	return publish()
 }
 
