@@ -43,7 +43,9 @@ func (c *courier) layout(post wire.Post) []Message {
 
 // deliver deals with the first queued post. After an error it is called again.
 func (c *courier) deliver(ctx context.Context, e entry) error {
-	if quick := time.Now().Before(c.quietUntil) && (e.Answer != nil || e.Output != nil); e.Progress == nil && !quick {
+	quick := time.Now().Before(c.quietUntil) && (e.Answer != nil || e.Output != nil)
+	begun := c.note.Part > 0 || !c.note.Sending.IsZero() // progress must not land among its parts
+	if e.Progress == nil && !quick && !begun {
 		c.showProgress(ctx)
 	}
 	switch {

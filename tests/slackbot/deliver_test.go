@@ -203,3 +203,20 @@ func TestProgressGoesFirstUnlessTheAnswerIsQuick(t *testing.T) {
 		}
 	}
 }
+
+func TestProgressStaysOutOfAQuickAnswerThatIsHeldUp(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, fakeslack.Options{})
+	r.deps.Unpaced = true
+	r.replica()
+	thread := r.thread()
+	failed := r.Inject(fakeslack.Fault{Effect: fakeslack.AppliedThen500, Method: "chat.postMessage", Containing: "Some words", Times: 1})
+	// A start in the future counts from when the bot reads it, so that the answer is quick.
+	r.post(thread, r.progress(wire.Working, -time.Minute), answer(strings.Repeat("Some words.\n\n", 150)+"the end"))
+	r.chat.Wait(thread, chat.Text("the end"))
+	r.chat.Wait(thread, chat.Button("Stop"))
+	said := r.said(thread)
+	if at := slices.IndexFunc(said, func(text string) bool { return strings.Contains(text, "Working") }); len(said) < 3 || failed.Hits() != 1 || at != 0 && at != len(said)-1 {
+		t.Errorf("the progress message is number %d of %d", at+1, len(said))
+	}
+}
