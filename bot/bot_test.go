@@ -14,6 +14,7 @@ import (
 
 	"github.com/wilco/wilco/bot/markdown"
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/storage"
 	"github.com/wilco/wilco/storage/sqlite"
 )
 
@@ -187,7 +188,8 @@ func TestBudgetSlidesAndFavoursWhatIsNeeded(t *testing.T) {
 	}
 	defer store.Close()
 	now := noon.Add(59 * time.Second)
-	replica := func() budget { return budget{store, store, func() time.Time { return now }} }
+	calls := new(storage.Tally)
+	replica := func() budget { return budget{store, calls, func() time.Time { return now }} }
 	rates := []Rate{{Key: "k", Window: time.Minute, Calls: [3]int64{4, 3, 2}}}
 	expect := func(priority Priority, want int) {
 		t.Helper()

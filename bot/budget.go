@@ -44,22 +44,25 @@ func (l later) Error() string { return "waiting until " + time.Time(l).Format(ti
 // laterAround spreads out those who wait for the same moment.
 func laterAround(at time.Time) later { return later(at.Add(rand.N(200 * time.Millisecond))) }
 
-// budget keeps rates in the store. Each tick has a counter of the calls in the
-// window that ends with it, so a check is one atomic Add.
+// budget keeps rates as quotas, and pauses as records. A call costs one round trip
+// for each, however many rates it draws on.
 type budget struct {
 	store storage.Records
-	calls Counters
+	calls storage.Quotas
 	now   func() time.Time
 }
 
-func (r Rate) tick(now time.Time) (index int64, end time.Time) {
-	step := int64(r.Window / ticks)
-	index = now.UnixNano() / step
-	return index, time.Unix(0, (index+1)*step)
-}
+func (r Rate) step() time.Duration { return r.Window / ticks }
 
-func (b budget) add(ctx context.Context, r Rate, tick, delta int64) (int64, error) {
-	return b.calls.Add(ctx, "rate:"+r.Key+":"+strconv.FormatInt(tick, 10), delta, 2*r.Window)
+func (r Rate) tick(now time.Time) int64 { return now.UnixNano() / int64(r.step()) }
+
+// quota counts the calls of this tick, and of the whole window before it.
+func (r Rate) quota(now time.Time, priority Priority) storage.Quota {
+	quota := storage.Quota{Limit: r.Calls[priority], TTL: 2 * r.Window}
+	for ago := range int64(ticks + 1) {
+		quota.Counters = append(quota.Counters, r.Key+":"+strconv.FormatInt(r.tick(now)-ago, 10))
+	}
+	return quota
 }
 
 // take spends one call, or fails with later.
@@ -75,35 +78,16 @@ func (b budget) take(ctx context.Context, rates []Rate, priority Priority) error
 	if until.After(now) {
 		return laterAround(until)
 	}
+	quotas := make([]storage.Quota, len(rates))
 	for i, r := range rates {
-		tick, end := r.tick(now)
-		calls, err := b.add(ctx, r, tick, 1)
-		if err != nil {
-			return err
-		}
-		if limit := r.Calls[priority]; limit > 0 && calls > limit {
-			return errors.Join(b.refund(ctx, rates[:i+1], now), laterAround(end))
-		}
+		quotas[i] = r.quota(now, priority)
 	}
-	for _, r := range rates {
-		tick, _ := r.tick(now)
-		for ahead := range int64(ticks) {
-			if _, err := b.add(ctx, r, tick+ahead+1, 1); err != nil {
-				return err
-			}
-		}
+	full, err := b.calls.Spend(ctx, quotas)
+	if err != nil || full < 0 {
+		return err
 	}
-	return nil
-}
-
-func (b budget) refund(ctx context.Context, rates []Rate, now time.Time) error {
-	for _, r := range rates {
-		tick, _ := r.tick(now)
-		if _, err := b.add(ctx, r, tick, -1); err != nil {
-			return err
-		}
-	}
-	return nil
+	r := rates[full]
+	return laterAround(time.Unix(0, (r.tick(now)+1)*int64(r.step())))
 }
 
 func (b budget) pausedUntil(ctx context.Context, r Rate) (until time.Time, version int64, err error) {

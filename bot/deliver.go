@@ -31,6 +31,8 @@ const (
 type Deliverer struct {
 	Deps
 	Platform Platform
+
+	ownCalls storage.Tally
 }
 
 // Run delivers until ctx ends.
@@ -69,7 +71,7 @@ type courier struct {
 func (d *Deliverer) handle(ctx context.Context, hold *dispatcher.Hold) (dispatcher.Rest, error) {
 	c := &courier{
 		Deliverer: d, hold: hold, log: d.Log.With("session", hold.Session),
-		budget: budget{d.Store, cmp.Or[Counters](d.Calls, d.Store), time.Now}, landed: make(chan func()),
+		budget: budget{d.Store, cmp.Or[storage.Quotas](d.Calls, &d.ownCalls), time.Now}, landed: make(chan func()),
 	}
 	if len(hold.Note) > 0 {
 		if err := json.Unmarshal(hold.Note, &c.note); err != nil {

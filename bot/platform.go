@@ -20,8 +20,8 @@ type Deps struct {
 	// Allowed reports whether a person has any rights. Nil allows everyone.
 	Allowed func(ctx context.Context, person wire.Person) (bool, error)
 	Invite  Invite // nil where there is no console
-	// Calls is nil to count them in the Store, which replicas share.
-	Calls Counters
+	// Calls counts the calls that replicas make. Nil has each adapter count its own.
+	Calls storage.Quotas
 	// Unpaced leaves it to the platform to say when there are too many.
 	Unpaced bool
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/wilco/wilco/cmd/config"
 	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/storage"
 )
 
 func (s *server) directory() *dispatcher.Directory {
@@ -21,9 +22,7 @@ func (s *server) directory() *dispatcher.Directory {
 
 func (s *server) addBot(ctx context.Context) error {
 	deps := bot.Deps{Bus: s.bus, Store: s.store, Log: s.log, Allowed: s.directory().Allows, Unpaced: !s.config.PaceChat}
-	if config.Getenv("REDIS_URL") == "" {
-		deps.Calls = new(bot.Tally)
-	}
+	deps.Calls, _ = s.store.(storage.Quotas) // which only a store with several processes is
 	s.sees = map[wire.Platform]bot.Sees{}
 	chat, err := web.New(ctx, web.Config{
 		TokenFile: tokenFile(s.env), Listen: s.listener.Addr().String(),

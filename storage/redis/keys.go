@@ -26,6 +26,7 @@ const (
 	recordPrefix  = "wilco:record:"  // hash: version, data
 	counterPrefix = "wilco:counter:" // integer
 	indexPrefix   = "wilco:index:"   // sorted set: name -> milliseconds
+	quotaPrefix   = "wilco:{quota}:" // integer; one hash tag, since a script reads several
 )
 
 // A stream element has one field, whose name says whether it is a post.

@@ -201,6 +201,22 @@ if created and ARGV[2] ~= '0' then call('PEXPIRE', KEYS[1], ARGV[2]) end
 return value
 `)
 
+// Keys: each quota's counters. Arguments: for each quota, how many counters it has,
+// its limit, and milliseconds to live. Returns the index of one that is full, or -1.
+var spendScript = goredis.NewScript(prelude + `
+local raised, first = {}, 1
+for i = 1, #ARGV / 3 do
+	local after, limit, spent = first + ARGV[3 * i - 2], tonumber(ARGV[3 * i - 1]), 0
+	for _, count in ipairs(call('MGET', unpack(KEYS, first, after - 1))) do spent = spent + (count or 0) end
+	if limit > 0 and spent >= limit then return i - 1 end
+	raised[i], first = KEYS[first], after
+end
+for i, key in ipairs(raised) do
+	if call('INCR', key) == 1 then call('PEXPIRE', key, ARGV[3 * i]) end
+end
+return -1
+`)
+
 // Key: the format. Argument: the version for a new store. Returns the stored one.
 var formatScript = goredis.NewScript(`
 local version = redis.call('GET', KEYS[1])

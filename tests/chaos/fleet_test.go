@@ -129,7 +129,7 @@ func (f *fleet) forgetRates() {
 	}
 	ctx, cancel := context.WithTimeout(f.t.Context(), time.Second)
 	defer cancel()
-	if keys := f.peek.Keys(ctx, "wilco:counter:rate:*").Val(); len(keys) > 0 {
+	if keys := f.peek.Keys(ctx, "wilco:{quota}:*").Val(); len(keys) > 0 {
 		f.peek.Del(ctx, keys...)
 	}
 }

@@ -179,11 +179,7 @@ func (s fusedStore) Swap(ctx context.Context, key string, version int64, data []
 	return s.fuse.pass("store swap "+kindOf(key), func() error { return s.Store.Swap(ctx, key, version, data, ttl) })
 }
 
-// Add keeps no count of Slack's rate limits, so that one case never slows the next.
 func (s fusedStore) Add(ctx context.Context, key string, delta int64, ttl time.Duration) (int64, error) {
-	if kindOf(key) == "rate" {
-		return 1, nil
-	}
 	return passWith(s.fuse, "store add "+kindOf(key), func() (int64, error) { return s.Store.Add(ctx, key, delta, ttl) })
 }
 

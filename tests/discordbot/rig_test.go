@@ -86,7 +86,7 @@ func newRig(t *testing.T, o options) *rig {
 	bus, _ := r.newBus()
 	log := slog.New(slog.NewTextHandler(t.Output(), nil))
 	people := gate.People{Users: []string{r.Everyone(), r.ID(chat.Guest)}}
-	r.deps = bot.Deps{Bus: bus, Store: store, Log: log, Allowed: func(_ context.Context, p wire.Person) (bool, error) {
+	r.deps = bot.Deps{Bus: bus, Store: store, Log: log, Calls: new(storage.Tally), Allowed: func(_ context.Context, p wire.Person) (bool, error) {
 		return dispatcher.RoleOf(people, p) != gate.Nobody, nil
 	}}
 	r.run((&dispatcher.Runner{Bus: bus, Store: store, Lane: storage.Work, Log: log, Handle: r.work}).Run)

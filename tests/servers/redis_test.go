@@ -36,7 +36,9 @@ func TestClusterConforms(t *testing.T) {
 	r.conform(t, r.url("", nodes[1]), nodes[:3]...)
 
 	url := r.url("", nodes...)
-	st.OK(t, open(t, url).Close())
+	store := open(t, url)
+	st.Equal(t, st.Must(store.Spend(t.Context(), []storage.Quota{{Counters: []string{"a", "b"}, TTL: time.Hour}, {Counters: []string{"c"}, TTL: time.Hour}}))(t), -1)
+	st.OK(t, store.Close())
 	st.OK(t, st.Must(redis.OpenReadOnly(t.Context(), url))(t).Close())
 	wantText(t, refusal(t, strings.Replace(url, "?", "/2?", 1)), "only database 0")
 	r.do(nodes[2], "CONFIG", "SET", "maxmemory-policy", "allkeys-lru")

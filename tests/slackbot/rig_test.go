@@ -69,7 +69,7 @@ func newRig(t testing.TB, options fakeslack.Options) *rig {
 	must(t, err)
 	t.Cleanup(bus.Close)
 	log := slog.New(slog.NewTextHandler(t.Output(), nil))
-	r.deps = bot.Deps{Bus: bus, Store: store, Log: log}
+	r.deps = bot.Deps{Bus: bus, Store: store, Log: log, Calls: new(storage.Tally)}
 	people := gate.People{Users: []string{r.Everyone(), r.ID(chat.Guest), r.ID(chat.Outsider)}}
 	r.run((&dispatcher.Runner{Bus: bus, Store: store, Lane: storage.Work, Log: log, Handle: r.work}).Run)
 	r.admit = (&dispatcher.Dispatcher{Bus: bus, Store: store, Log: log, Directory: &dispatcher.Directory{Configured: people, Records: store}}).Run
