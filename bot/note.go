@@ -19,7 +19,7 @@ type note struct {
 	Status *status `json:"status,omitempty"`
 
 	Requester string `json:"requester,omitempty"` // whom to tell of a refusal
-	Told      string `json:"told,omitempty"`      // the cause they last heard of
+	Told      string `json:"told,omitempty"`      // the cause they last heard of, or the audit trail did
 }
 
 // attempt is the state of a message that is on its way.

@@ -59,6 +59,8 @@ func (d *Dispatcher) admit(ctx context.Context, req wire.Request) error {
 		return d.admitTriggered(ctx, req, role)
 	case is(req, wire.TokenChanged, wire.PluginChanged):
 		return d.auditChange(ctx, req)
+	case is(req, wire.AlertDelayed, wire.AlertDropped):
+		return d.auditRefusedAlert(ctx, req)
 	case req.Press != nil && role != gate.Nobody && (req.Press.Action == wire.RunPlan || req.Press.Action == wire.EditPlan): // which start a turn
 		if err := d.noteThread(ctx, threadsOf(req), req); err != nil {
 			return err

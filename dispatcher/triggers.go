@@ -61,6 +61,17 @@ func (d *Dispatcher) auditChange(ctx context.Context, req wire.Request) error {
 	})
 }
 
+func (d *Dispatcher) auditRefusedAlert(ctx context.Context, req wire.Request) error {
+	record := audit.Record{
+		At: req.At, Kind: audit.RefusedAlert, Channel: req.Thread.ChannelKey(), Actor: req.From.ID, ActorName: req.From.Name,
+		Outcome: strings.TrimPrefix(string(req.Command.Name), "alert-"), Detail: req.Command.Args,
+	}
+	if req.Thread.ID != "" {
+		record.Session = req.Thread.Session()
+	}
+	return d.Trail.Append(ctx, record)
+}
+
 func openedKey(request string) string { return "opened:" + request }
 
 // Opener starts threads for requests that have a Trigger.

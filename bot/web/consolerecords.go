@@ -62,7 +62,7 @@ type auditPage struct {
 }
 
 // audit shows the records of sessions that the viewer may read, their own changes
-// of policy, and to admins those changes that belong to no session.
+// of policy, and to admins those changes and refused alerts that belong to no session.
 func (v *viewer) audit() (page auditPage, _ error) {
 	from, err := bookmarkOf[[]int64](v.r)
 	if err != nil {
@@ -78,7 +78,8 @@ func (v *viewer) audit() (page auditPage, _ error) {
 		if r.Kind == audit.Policy && r.Outcome == "forget" { // which quotes a note that may be from anywhere
 			return r.Actor == v.ID
 		}
-		return where[r.Session] != "" || r.Kind == audit.Policy && (r.Actor == v.ID || r.Session == "" && v.rights.Admin)
+		return where[r.Session] != "" || r.Kind == audit.Policy && r.Actor == v.ID ||
+			(r.Kind == audit.Policy || r.Kind == audit.RefusedAlert) && r.Session == "" && v.rights.Admin
 	}
 	filter := audit.Filter{Text: v.r.FormValue("text"), Person: v.r.FormValue("person"), Tool: v.r.FormValue("tool"), Kind: v.r.FormValue("kind")}
 	found, next, err := audit.Search(v.r.Context(), v.deps.Store, filter, from, shown)

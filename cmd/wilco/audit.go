@@ -35,7 +35,7 @@ func auditCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&query.Verdict, "verdict", "", "only what the gate gave this `VERDICT`: allow, ask or deny")
 	flags.StringVar(&query.Outcome, "outcome", "", "only this `OUTCOME` of a card or a call, such as approved, denied, error or unknown")
-	flags.StringVar(&query.Kind, "kind", "", "only raw records of this `KIND`: decision, vote, refused-press, settlement, intent, result or policy")
+	flags.StringVar(&query.Kind, "kind", "", "only raw records of this `KIND`: decision, vote, refused-press, settlement, intent, result, policy or refused-alert")
 	flags.BoolVar(&query.Records, "records", false, "list the raw records, votes and policy changes included, instead of calls")
 	flags.StringVar(&query.Format, "format", "table", "table, jsonl or csv")
 	cmd.AddCommand(auditVerifyCommand())

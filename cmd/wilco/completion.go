@@ -13,7 +13,7 @@ func addCompletions(cmd *cobra.Command) {
 	for flag, values := range map[string][]string{
 		"role": {"all", "bot", "worker"}, "mode": gate.ModeNames(), "approval-mode": gate.ModeNames(),
 		"verdict": {"allow", "ask", "deny"}, "format": {"table", "jsonl", "csv"},
-		"kind": {"decision", "vote", "refused-press", "settlement", "intent", "result", "policy"},
+		"kind": {"decision", "vote", "refused-press", "settlement", "intent", "result", "policy", "refused-alert"},
 	} {
 		if cmd.Flags().Lookup(flag) != nil {
 			_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)) // it exists

@@ -51,7 +51,7 @@ func (f Filter) compile(now time.Time) (m matcher, err error) {
 		return m, errors.New("--until must be later than --since; a date stands for the midnight that starts it")
 	}
 	return m, errors.Join(
-		oneOf("--kind", Kind(f.Kind), Decision, Vote, RefusedPress, Settlement, Intent, Result, Policy),
+		oneOf("--kind", Kind(f.Kind), Decision, Vote, RefusedPress, Settlement, Intent, Result, Policy, RefusedAlert),
 		oneOf("--verdict", gate.Verdict(f.Verdict), gate.Allow, gate.Ask, gate.Deny))
 }
 

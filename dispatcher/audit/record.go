@@ -22,6 +22,7 @@ const (
 	Intent       Kind = "intent"
 	Result       Kind = "result" // ends a call; Detail is the start of the output
 	Policy       Kind = "policy" // mode, model, grant, revoke, pause, resume, claim, undo, remember, forget or configuration
+	RefusedAlert Kind = "refused-alert"
 )
 
 // The outcomes of a Result.

@@ -18,6 +18,13 @@ const TokenChanged CommandName = "token"
 // PluginChanged does the same for the installing or removing of a plugin.
 const PluginChanged CommandName = "plugin"
 
+// These put in the audit trail what became of an alert that its channel refused.
+// Nobody can type them either.
+const (
+	AlertDelayed CommandName = "alert-delayed"
+	AlertDropped CommandName = "alert-dropped"
+)
+
 // Trigger marks a request that a schedule or a webhook made, and says how its
 // thread is to start.
 type Trigger struct {

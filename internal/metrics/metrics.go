@@ -19,11 +19,18 @@ var (
 	CostUSD         = counter("cost_usd_total", "Cost in US dollars, of the models whose price is known.", "model")
 	Calls           = counter("calls_total", "Tool calls, by how they ended.", "outcome")
 	ModelErrors     = counter("model_errors_total", "Model requests that failed, retried ones included.", "provider")
+	AlertsDelayed   = plainCounter("alerts_delayed_total", "Alerts that had to wait because their channel refused them.")
+	AlertsDropped   = plainCounter("alerts_dropped_total", "Alerts and digests that were given up because their channel or thread refused them.")
 	problems        = counter("errors_total", "Warnings and errors logged.", "level")
 )
 
 func counter(name, help string, labels ...string) *prometheus.CounterVec {
 	return promauto.NewCounterVec(prometheus.CounterOpts{Namespace: "wilco", Name: name, Help: help}, labels)
+}
+
+// plainCounter shows as 0 from the start, so that its first rise can be alerted on.
+func plainCounter(name, help string) prometheus.Counter {
+	return promauto.NewCounter(prometheus.CounterOpts{Namespace: "wilco", Name: name, Help: help})
 }
 
 func histogram(name, help string, labels ...string) *prometheus.HistogramVec {

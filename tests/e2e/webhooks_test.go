@@ -150,6 +150,10 @@ func TestAlertsWaitUntilTheChannelLetsWilcoIn(t *testing.T) {
 	server.SetChannel(fakeslack.MainChannel, true, user, chat.Wilco)
 	w.Wait(w.WaitAnywhere(chat.Text("Looked into it.")).Thread, chat.Text("1 more"), chat.Text("the second"))
 	w.mustFind(1, chat.Text("From the webhook ops"), chat.Text("the first"))
+	w.mustShow(w.wilco.Run([]string{"audit", "--kind", "refused-alert", "--person", "webhook:ops", "--outcome", "delayed"}, "").Stdout, "the first", "/invite")
+	if delayed, dropped := metric(t, w.wilco, "wilco_alerts_delayed_total"), metric(t, w.wilco, "wilco_alerts_dropped_total"); delayed != 1 || dropped != 0 {
+		t.Errorf("%v alerts were delayed and %v dropped", delayed, dropped)
+	}
 	w.mustAskModel(1)
 }
 
@@ -171,6 +175,7 @@ func TestAlertsOutlastAMissingPermissionAndALockedThread(t *testing.T) {
 		<-tick
 	}
 	w.WaitAnywhere(chat.Text("Looked into it."), chat.Not(chat.In(first)))
+	w.awaitThat("the digest counts as dropped", func() bool { return metric(t, w.wilco, "wilco_alerts_dropped_total") > 0 })
 	w.mustAskModel(2)
 }
 

@@ -101,7 +101,7 @@ export async function schedules(page) {
   page.body.append(rows.length ? el("ul", "rows", ...rows) : empty("No schedules", "Make one in chat with /wilco schedule add, or ask in plain words."));
 }
 
-const KINDS = { "": "All", decision: "Decisions", vote: "Votes", "refused-press": "Refused presses", settlement: "Settlements", intent: "Intents", result: "Results", policy: "Policy" };
+const KINDS = { "": "All", decision: "Decisions", vote: "Votes", "refused-press": "Refused presses", settlement: "Settlements", intent: "Intents", result: "Results", policy: "Policy", "refused-alert": "Refused alerts" };
 
 function gist(input) {
   try {
