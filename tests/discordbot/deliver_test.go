@@ -24,7 +24,7 @@ func numbered(format string, n int) (lines []string) {
 
 func TestALongAnswerSurvivesA429OnEverySecondWrite(t *testing.T) {
 	r, _ := start(t, options{})
-	r.replica(r.deps)
+	r.replica(r.Deps)
 	limited := r.Inject(fakediscord.Fault{Effect: fakediscord.RateLimited, Every: 2})
 	thread := r.joined()
 	lines := numbered("line %03d of the long answer", 500)
@@ -133,7 +133,7 @@ func TestEqualPostsAppearOnceEachPastTheNonceWindow(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r, _ := start(t, options{NonceWindow: time.Nanosecond})
 			thread := r.joined()
-			must(t, r.deps.Bus.PutBlob(t.Context(), "blob", strings.NewReader("data")))
+			must(t, r.Deps.Bus.PutBlob(t.Context(), "blob", strings.NewReader("data")))
 			file := wire.Post{File: &wire.File{Name: "a\r\nb.txt", Size: 4, Blob: "blob"}}
 			r.Inject(fakediscord.Fault{Effect: effect, Route: fakediscord.CreateMessage, Every: 2, Times: 2})
 			r.post(thread, answer("again"), answer("again"), file, file)
@@ -150,7 +150,7 @@ func TestACrashAfterASendDoesNotRepeatIt(t *testing.T) {
 	r.post(thread, r.card("ls", wire.Pending))
 	held.Wait()
 	first.kill()
-	r.replica(r.deps)
+	r.replica(r.Deps)
 	r.post(thread, r.card("ls", wire.Denied))
 	r.chat.Wait(thread, chat.NoButtons(), chat.Text("Denied"))
 	same(t, len(r.said(thread)), 1)
@@ -188,7 +188,7 @@ func TestAMissingPermissionIsNamedAndBlocksNothingElse(t *testing.T) {
 		fakediscord.CreateThreads: "Create Public Threads", fakediscord.SendInThreads: "Send Messages in Threads", fakediscord.AttachFiles: "Attach Files",
 	} {
 		thread := r.Say(chat.Alice, denying(denied), "@wilco go").Thread
-		r.next()
+		r.Next()
 		r.post(thread, r.progress(wire.Waiting), answer(strings.Repeat("long ", 5000)))
 		r.chat.WaitPrivate(chat.Alice, chat.Text("permission "+name+" in that channel"))
 	}

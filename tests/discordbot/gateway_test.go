@@ -53,7 +53,7 @@ func TestASilentLinkFailsReadinessAndIsResumed(t *testing.T) {
 	r.Silence()
 	r.Reply(chat.Alice, thread, "anyone there?")
 	r.awaitUnready(p, "gateway")
-	same(t, r.next().Text, "anyone there?")
+	same(t, r.Next().Text, "anyone there?")
 	r.eventually("readiness", func() bool { return p.Ready() == nil })
 	same(t, r.Gateway().Identifies, 1)
 }
@@ -85,57 +85,57 @@ func TestWithoutTheContentIntentMentionsStillWork(t *testing.T) {
 	for _, known := range []bool{true, false} {
 		t.Run(fmt.Sprint("known at start-up: ", known), func(t *testing.T) {
 			r := newRig(t, options{NoContentIntent: known})
-			adapter, err := discord.New(t.Context(), r.config(), r.deps)
+			adapter, err := discord.New(t.Context(), r.config(), r.Deps)
 			must(t, err)
 			r.Configure(func(o *options) { o.NoContentIntent = true })
-			stop := r.run(adapter.Run)
+			stop := r.Run(adapter.Run)
 			r.Connect("")
 			thread := r.joined()
 			r.Reply(chat.Alice, thread, "unseen")
 			r.Reply(chat.Alice, thread, "unseen too")
 			r.MentionIn(chat.Alice, thread, "seen")
-			same(t, r.next().Text, "seen")
+			same(t, r.Next().Text, "seen")
 			same(t, len(r.chat.Find(chat.PrivateTo(chat.Alice), chat.Text("Message Content Intent"))), 1)
 
 			stop()
 			identifies := r.Gateway().Identifies
 			r.Configure(func(o *options) { o.NoContentIntent = false })
-			r.replica(r.deps)
+			r.replica(r.Deps)
 			r.Await("a session with the intent", func() bool { return r.Gateway().Identifies > identifies })
 			r.Reply(chat.Alice, thread, "seen now")
-			same(t, r.next().Text, "seen now")
+			same(t, r.Next().Text, "seen now")
 		})
 	}
 }
 
 func TestTheLastIdentifiesAreNeverSpent(t *testing.T) {
 	r := newRig(t, options{IdentifiesSpent: 990})
-	r.awaitUnready(r.replica(r.deps), "only 10 of its 1000")
+	r.awaitUnready(r.replica(r.Deps), "only 10 of its 1000")
 	same(t, r.Gateway().Dials, 0)
 }
 
 func TestIdentifiesAreBoundedAcrossReplicas(t *testing.T) {
 	r := newRig(t, options{})
-	_, err := r.deps.Store.Add(t.Context(), "discord:identifies:"+fakediscord.AppID, 30, time.Hour)
+	_, err := r.Deps.Store.Add(t.Context(), "discord:identifies:"+fakediscord.AppID, 30, time.Hour)
 	must(t, err)
-	r.awaitUnready(r.replica(r.deps), "within an hour")
+	r.awaitUnready(r.replica(r.Deps), "within an hour")
 	same(t, r.Gateway().Identifies, 0)
 }
 
 func TestOneReplicaHoldsTheGatewayAndTheNextResumes(t *testing.T) {
 	r, first := start(t, options{})
-	second := r.replica(r.deps)
+	second := r.replica(r.Deps)
 	r.eventually("the standby's readiness", func() bool { return second.Ready() == nil })
 	thread := r.joined()
 	same(t, r.Gateway().Dials, 1)
 
 	first.kill()
 	r.Reply(chat.Alice, thread, "after a crash")
-	same(t, r.next().Text, "after a crash")
+	same(t, r.Next().Text, "after a crash")
 	second.stop()
 	r.Reply(chat.Alice, thread, "after a stop")
-	r.replica(r.deps)
-	same(t, r.next().Text, "after a stop")
+	r.replica(r.Deps)
+	same(t, r.Next().Text, "after a stop")
 	same(t, r.Gateway().Identifies, 1)
 	same(t, len(r.Calls("POST /applications/{application_id}/commands")), 1)
 }
@@ -146,8 +146,8 @@ func TestWhileNATSIsAwayMessagesWaitAndInteractionsAreToldToRetry(t *testing.T) 
 	r.post(thread, r.card("ls", "pending"))
 	card := r.chat.Wait(thread, chat.Button("Approve"))
 	first.stop()
-	cutOff := r.deps
-	bus, loseNATS := r.newBus()
+	cutOff := r.Deps
+	bus, loseNATS := r.NewBus()
 	cutOff.Bus = bus
 	second := r.replica(cutOff)
 	r.Await("a resume", func() bool { return r.Gateway().Resumes == 1 })
@@ -162,10 +162,10 @@ func TestWhileNATSIsAwayMessagesWaitAndInteractionsAreToldToRetry(t *testing.T) 
 	r.chat.WaitPrivate(chat.Carol, chat.Text("try again"))
 	second.stop()
 
-	r.replica(r.deps)
-	same(t, r.next().Text, "kept")
+	r.replica(r.Deps)
+	same(t, r.Next().Text, "kept")
 	r.Reply(chat.Alice, thread, "last")
-	same(t, r.next().Text, "last")
+	same(t, r.Next().Text, "last")
 	same(t, len(r.chat.Find(chat.Public(), chat.Text("deploy it"))), 0)
 }
 
@@ -176,24 +176,24 @@ func TestAnInteractionThatDiscordReportedAsFailedDoesNothing(t *testing.T) {
 	first.stop()
 	r.Configure(func(o *options) { o.CallbackTimeout = time.Millisecond })
 	r.SlashIn(chat.Alice, thread, "run deploy")
-	second := r.replica(r.deps)
+	second := r.replica(r.Deps)
 	r.Await("the late answer", func() bool { return strings.Contains(r.Transcript(), "code 10062") })
 	second.stop()
-	r.replica(r.deps)
+	r.replica(r.Deps)
 	r.Reply(chat.Alice, thread, "last")
-	same(t, r.next().Text, "last")
+	same(t, r.Next().Text, "last")
 }
 
 func TestAfterALostSessionWhatWasMissedIsReadOnce(t *testing.T) {
 	r, first := start(t, options{})
 	direct := r.DM(chat.Bob, "in private")
-	r.next()
+	r.Next()
 	r.post(direct, answer("hi"))
 	r.chat.Wait(direct, chat.Text("hi"))
 	thread := r.Say(chat.Alice, general, "a topic").Thread
 	r.Reply(chat.Bob, thread, "said before Wilco joined")
 	r.MentionIn(chat.Alice, thread, "join us")
-	r.next()
+	r.Next()
 	r.post(thread, answer("hi"))
 	r.chat.Wait(thread, chat.Text("hi"))
 	deleted := r.joined()
@@ -211,10 +211,10 @@ func TestAfterALostSessionWhatWasMissedIsReadOnce(t *testing.T) {
 		r.Reply(chat.Alice, thread, want[i])
 	}
 	reading := r.Inject(fakediscord.Fault{Effect: fakediscord.Held, Route: fakediscord.ListMessages})
-	second := r.replica(r.deps)
+	second := r.replica(r.Deps)
 	reading.Wait()
 	second.stop() // the next holder still owes the backfill
-	r.replica(r.deps)
+	r.replica(r.Deps)
 	r.Await("a resume", func() bool { return r.Gateway().Resumes > 0 })
 	r.Reply(chat.Alice, thread, "live")
 	reading.Remove()
@@ -231,7 +231,7 @@ func TestAfterALostSessionWhatWasMissedIsReadOnce(t *testing.T) {
 func TestMentionsAreFoundWhereWilcoHasNeverPosted(t *testing.T) {
 	r, first := start(t, options{})
 	r.Mention(chat.Alice, "heard")
-	r.next()
+	r.Next()
 	first.stop()
 	r.Await("the link to close", func() bool { return r.Gateway().Open == 0 })
 	r.ExpireSessions()
@@ -242,7 +242,7 @@ func TestMentionsAreFoundWhereWilcoHasNeverPosted(t *testing.T) {
 	thread := r.Say(chat.Alice, chat.Thread{Channel: r.AddChannel("new")}, "@wilco in a new channel").Thread
 	r.Reply(chat.Alice, thread, "and its reply")
 	r.Write(fakediscord.Post{From: chat.Bob, Where: chat.Thread{Channel: fakediscord.ForumChannel}, Title: "Help", Text: "@wilco in a forum"})
-	r.replica(r.deps)
+	r.replica(r.Deps)
 	got := r.texts(3)
 	slices.Sort(got)
 	same(t, got, []string{"and its reply", "in a forum", "in a new channel"})
@@ -255,10 +255,10 @@ func TestTheListOfChannelsToBackfillIsBounded(t *testing.T) {
 	r, _ := start(t, options{})
 	const list = "discord:channels:" + fakediscord.AppID
 	for i := range 300 {
-		must(t, r.deps.Store.Index(t.Context(), list, storage.Member{Name: fmt.Sprint(9000 + i), At: time.Now().Add(-time.Hour)}))
+		must(t, r.Deps.Store.Index(t.Context(), list, storage.Member{Name: fmt.Sprint(9000 + i), At: time.Now().Add(-time.Hour)}))
 	}
 	thread := r.joined()
-	listed, err := r.deps.Store.List(t.Context(), list, 0, 400)
+	listed, err := r.Deps.Store.List(t.Context(), list, 0, 400)
 	must(t, err)
 	if len(listed) != 300 || listed[0].Name != thread.Root && listed[1].Name != thread.Root {
 		t.Errorf("the list has %d channels, starting with %v", len(listed), listed[:2])
@@ -275,10 +275,10 @@ func TestStartUpProblemsNameTheRemedy(t *testing.T) {
 		{Token: fakediscord.BotToken, APIURL: gone.URL}:             "check the network",
 		{Token: fakediscord.BotToken, APIURL: r.URL() + "/api/v10"}: "not a scheme and host",
 	} {
-		_, err := discord.New(t.Context(), config, r.deps)
+		_, err := discord.New(t.Context(), config, r.Deps)
 		mustSay(t, err, remedy)
 	}
-	adapter, err := discord.New(t.Context(), discord.Config{Token: " Bot " + fakediscord.BotToken + "\r\n", APIURL: r.URL() + "/"}, r.deps)
+	adapter, err := discord.New(t.Context(), discord.Config{Token: " Bot " + fakediscord.BotToken + "\r\n", APIURL: r.URL() + "/"}, r.Deps)
 	must(t, err)
 	same(t, adapter.InviteURL(), "https://discord.com/oauth2/authorize?client_id=500&scope=bot+applications.commands&permissions=309237877824")
 }

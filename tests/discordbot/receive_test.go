@@ -20,7 +20,7 @@ func TestAMentionOpensANamedThreadWhereRepliesFollowOn(t *testing.T) {
 	r.Inject(fakediscord.Fault{Effect: fakediscord.RateLimited, Containing: "/reactions/", Times: 1})
 	thread := r.Mention(chat.Alice, "ask @bob why a && b <fails>")
 	r.Redeliver()
-	request := r.next()
+	request := r.Next()
 	same(t, request.Text, "ask @bob why a && b <fails>")
 	same(t, request.Thread, address(thread))
 	same(t, request.From, wire.Person{ID: r.ID(chat.Alice), Name: "alice", Standing: wire.Member, Groups: []string{ops, everyone}})
@@ -40,7 +40,7 @@ func TestAMentionOpensANamedThreadWhereRepliesFollowOn(t *testing.T) {
 	same(t, r.texts(3), []string{"one", "two, says @ops", "@alice and @wilco, three"})
 
 	r.MentionRole(chat.Bob, "/mode plan")
-	same(t, r.next().Command, &wire.Command{Name: wire.Mode, Args: "plan"})
+	same(t, r.Next().Command, &wire.Command{Name: wire.Mode, Args: "plan"})
 }
 
 func TestARefusedMentionLeavesNothingBehind(t *testing.T) {
@@ -74,7 +74,7 @@ func TestOnlyTheOwnersGuildsHaveFullMembers(t *testing.T) {
 			r.Mention(chat.Alice, "in the guild")
 			direct := r.DM(chat.Bob, "in private")
 			if c.home {
-				same(t, []wire.Standing{r.next().From.Standing, r.next().From.Standing}, []wire.Standing{wire.Member, wire.Member})
+				same(t, []wire.Standing{r.Next().From.Standing, r.Next().From.Standing}, []wire.Standing{wire.Member, wire.Member})
 				return
 			}
 			r.chat.WaitPrivate(chat.Alice, chat.Text("may not use Wilco"))
@@ -87,11 +87,11 @@ func TestADirectMessageIsOneConversationWithTheGuildsRoles(t *testing.T) {
 	r, _ := start(t, options{})
 	ops := r.Group("ops", chat.Bob)
 	direct := r.DM(chat.Bob, "hello")
-	request := r.next()
+	request := r.Next()
 	same(t, request.Thread, address(direct))
 	same(t, request.From.Groups, []string{ops, everyone})
 	r.SlashIn(chat.Bob, direct, "mode plan")
-	same(t, r.next().Thread, address(direct))
+	same(t, r.Next().Thread, address(direct))
 
 	offering := r.card("ls", wire.Pending, ops)
 	offering.Card.Offer = []string{"Bash(ls)"}
@@ -100,12 +100,12 @@ func TestADirectMessageIsOneConversationWithTheGuildsRoles(t *testing.T) {
 	r.Group("ops")
 	for _, vote := range []string{"Approve", "Allow for this thread", "Deny"} {
 		r.Press(chat.Bob, card, vote)
-		same(t, r.next().From.Groups, []string{everyone})
+		same(t, r.Next().From.Groups, []string{everyone})
 	}
 
 	r.chat.Wait(r.DM(chat.Outsider, "hello"), chat.Text("may not use Wilco"))
 	r.DM(chat.Guest, "hello")
-	same(t, r.next().From, wire.Person{ID: r.ID(chat.Guest), Name: "guest", Standing: wire.Guest})
+	same(t, r.Next().From, wire.Person{ID: r.ID(chat.Guest), Name: "guest", Standing: wire.Guest})
 }
 
 func TestTheSlashCommand(t *testing.T) {
@@ -115,13 +115,13 @@ func TestTheSlashCommand(t *testing.T) {
 	same(t, len(r.Autocomplete(chat.Alice, general, strings.Repeat("x", 101))), 0)
 
 	r.Slash(chat.Alice, "fix the test")
-	request := r.next()
+	request := r.Next()
 	thread := r.chat.WaitAnywhere(chat.Text("alice"), chat.Text("fix the test")).Thread
 	same(t, request.Thread, address(thread))
 	same(t, request.Text+"|"+r.ThreadName(thread), "fix the test|fix the test")
 
 	r.SlashIn(chat.Bob, thread, "run ls -l")
-	request = r.next()
+	request = r.Next()
 	same(t, request.Command, &wire.Command{Name: wire.Run, Args: "ls -l"})
 	same(t, request.Thread, address(thread))
 	r.chat.Wait(thread, chat.Text("bob"), chat.Text("run ls -l"))
@@ -152,7 +152,7 @@ func TestButtonsMenusAndForms(t *testing.T) {
 
 	ops := r.Group("ops", chat.Bob)
 	r.Press(chat.Bob, card, "Approve")
-	request := r.next()
+	request := r.Next()
 	same(t, request.Press, &wire.Press{Action: wire.Approve, Target: "c1"})
 	same(t, request.Thread, address(thread))
 	same(t, request.From.Groups, []string{ops, everyone})
@@ -160,15 +160,15 @@ func TestButtonsMenusAndForms(t *testing.T) {
 	r.Group("ops")
 	r.Press(chat.Bob, card, "Deny with reason")
 	r.Submit(chat.Bob, "not\ntoday")
-	request = r.next()
+	request = r.Next()
 	same(t, request.Press, &wire.Press{Action: wire.Deny, Target: "c1", Text: "not\ntoday"})
 	same(t, request.From.Groups, []string{everyone})
 
 	r.Choose(chat.Alice, question, "A", "C")
-	same(t, r.next().Press, &wire.Press{Action: wire.Choose, Target: "q1", Options: []int{0, 2}})
+	same(t, r.Next().Press, &wire.Press{Action: wire.Choose, Target: "q1", Options: []int{0, 2}})
 	r.Press(chat.Alice, question, "Other…")
 	r.Submit(chat.Alice, "D")
-	same(t, r.next().Press, &wire.Press{Action: wire.Choose, Target: "q1", Text: "D"})
+	same(t, r.Next().Press, &wire.Press{Action: wire.Choose, Target: "q1", Text: "D"})
 }
 
 func quoted(request wire.Request) (lines []string) {
@@ -189,14 +189,14 @@ func TestWhatCameBeforeAMentionIsRead(t *testing.T) {
 	thread := r.Write(alert).Thread
 	r.Reply(chat.Bob, thread, "again, @carol?")
 	r.MentionIn(chat.Alice, thread, "investigate")
-	same(t, quoted(r.next()), []string{"pager (bot): [thread: thread]\nDisk full\nhost: db1", "bob: again, @carol?"})
+	same(t, quoted(r.Next()), []string{"pager (bot): [thread: thread]\nDisk full\nhost: db1", "bob: again, @carol?"})
 
 	r.Write(fakediscord.Post{From: chat.Alice, Where: general, Text: "@wilco investigate", ReplyTo: r.Write(alert).ID})
-	same(t, quoted(r.next()), []string{"pager (bot): Disk full\nhost: db1"})
+	same(t, quoted(r.Next()), []string{"pager (bot): Disk full\nhost: db1"})
 
 	forum := chat.Thread{Channel: fakediscord.ForumChannel}
 	post := r.Write(fakediscord.Post{From: chat.Alice, Where: forum, Title: "Build is red", Text: "@wilco why?"}).Thread
-	request := r.next()
+	request := r.Next()
 	same(t, request.Thread, address(post))
 	same(t, quoted(request), []string{"Discord (bot): [thread: Build is red]"})
 	r.post(post, answer("because"))
@@ -210,12 +210,12 @@ func TestRepliesAndForwardsInAThreadOfWilcos(t *testing.T) {
 	r.Write(fakediscord.Post{From: chat.Alice, Where: thread, Text: "yes, at noon", ReplyTo: aside.ID})
 	alert := r.Write(fakediscord.Post{From: "pager", Webhook: true, Where: thread, Embeds: []fakediscord.Embed{{Title: "Disk full"}}})
 	r.Write(fakediscord.Post{From: chat.Alice, Where: thread, Text: "investigate", ReplyTo: alert.ID})
-	request := r.next()
+	request := r.Next()
 	same(t, append(quoted(request), request.Text), []string{"pager (bot): Disk full", "investigate"})
 
 	original := r.Say(chat.Bob, general, "the log", chat.File{Name: "log.txt", Data: []byte("boom")})
 	r.Write(fakediscord.Post{From: chat.Alice, Where: thread, Forward: original.ID})
-	request = r.next()
+	request = r.Next()
 	same(t, quoted(request), []string{"unknown: the log\n[attached: log.txt]"})
 	if request.Command != nil || len(request.Files) != 1 || request.Files[0].Size != 4 {
 		t.Errorf("the forward came as %+v", request)
@@ -226,12 +226,12 @@ func TestAttachmentsAreStoredWithTheirRealType(t *testing.T) {
 	r, _ := start(t, options{})
 	png := "\x89PNG\r\n\x1a\nrest"
 	r.Mention(chat.Alice, "", chat.File{Name: "shot.txt", Data: []byte(png)})
-	request := r.next()
+	request := r.Next()
 	if request.Command != nil || len(request.Files) != 1 {
 		t.Fatalf("got %+v", request)
 	}
 	same(t, request.Files[0].MediaType, "image/png")
-	blob, err := r.deps.Bus.OpenBlob(t.Context(), request.Files[0].Blob)
+	blob, err := r.Deps.Bus.OpenBlob(t.Context(), request.Files[0].Blob)
 	must(t, err)
 	defer blob.Close()
 	data, err := io.ReadAll(blob)
@@ -240,7 +240,7 @@ func TestAttachmentsAreStoredWithTheirRealType(t *testing.T) {
 
 	r.Configure(func(o *options) { o.LinkLifetime = -1e9 })
 	r.Mention(chat.Alice, "and this", chat.File{Name: "late.txt", Data: []byte("late")})
-	if file := r.next().Files[0]; file.Blob != "" || !strings.Contains(file.Refused, "send it again") {
+	if file := r.Next().Files[0]; file.Blob != "" || !strings.Contains(file.Refused, "send it again") {
 		t.Errorf("an expired link gave %+v", file)
 	}
 }
@@ -264,5 +264,5 @@ func TestAFailedLookupIsRepeatedRatherThanRefused(t *testing.T) {
 	r.Inject(fakediscord.Fault{Effect: fakediscord.ServerError, Route: fakediscord.GetMember, Times: 2})
 	r.Inject(fakediscord.Fault{Effect: fakediscord.RateLimited, Route: "GET /channels/{channel_id}", Times: 2})
 	r.DM(chat.Bob, "hello")
-	same(t, r.next().From.Standing, wire.Member)
+	same(t, r.Next().From.Standing, wire.Member)
 }

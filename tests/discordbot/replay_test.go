@@ -55,7 +55,7 @@ func TestRecordedPayloads(t *testing.T) {
 		if r.replay(payloads[c.name]); c.text == "" {
 			continue
 		}
-		request := r.next()
+		request := r.Next()
 		same(t, request.Text, c.text)
 		same(t, request.From, wire.Person{ID: r.ID(chat.Alice), Name: "Test User", Standing: wire.Member, Groups: []string{everyone}})
 		same(t, request.Ambient, !strings.HasSuffix(c.name, "Mention"))
@@ -68,7 +68,7 @@ func TestRecordedPayloads(t *testing.T) {
 	r.Inject(fakediscord.Fault{Effect: fakediscord.Refused, Route: fakediscord.Callback, Status: 400, Code: 40060})
 	others := r.recorded("channel/discord.json", "1459213904352645277")
 	r.replay(others["mention"])
-	same(t, r.next().Text, "Test")
+	same(t, r.Next().Text, "Test")
 	foreign := []map[string]any{others["channel_post_action"], payloads["dmButtonClick"], payloads["differentUser"], payloads["buttonClickInfo"]}
 	for _, payload := range foreign {
 		r.replay(payload)
@@ -82,7 +82,7 @@ func TestRecordedPayloads(t *testing.T) {
 	press := payloads["buttonClickHello"]
 	press["data"].(map[string]any)["custom_id"] = "approve:c1"
 	r.replay(press)
-	request := r.next()
+	request := r.Next()
 	same(t, request.Press, &wire.Press{Action: wire.Approve, Target: "c1"})
 	same(t, request.Thread, thread)
 }

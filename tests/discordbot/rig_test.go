@@ -5,28 +5,21 @@ package discordbot
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
-	"log/slog"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	gocmp "github.com/google/go-cmp/cmp"
-	"github.com/google/uuid"
 
 	"github.com/wilco/wilco/bot"
 	"github.com/wilco/wilco/bot/discord"
-	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/wire"
-	"github.com/wilco/wilco/gate"
 	"github.com/wilco/wilco/storage"
-	"github.com/wilco/wilco/storage/sqlite"
+	"github.com/wilco/wilco/tests/botrig"
 	"github.com/wilco/wilco/tests/chat"
 	"github.com/wilco/wilco/tests/fakediscord"
 )
@@ -43,14 +36,9 @@ func TestMain(m *testing.M) {
 
 type rig struct {
 	*fakediscord.Server
-	t        *testing.T
-	chat     *chat.Chat
-	deps     bot.Deps
-	requests chan wire.Request // those that reached a session
-
-	mu     sync.Mutex
-	length map[string]int64 // of each session's log
-	seen   map[string]int64 // the last item taken from each inbox
+	*botrig.Core
+	t    *testing.T
+	chat *chat.Chat
 }
 
 func must(t *testing.T, err error) {
@@ -78,48 +66,18 @@ func mustSay(t *testing.T, err error, part string) {
 func newRig(t *testing.T, o options) *rig {
 	t.Parallel()
 	o.CallbackTimeout = cmp.Or(o.CallbackTimeout, chat.Patience) // for a busy machine
-	r := &rig{Server: fakediscord.Start(t, o), t: t, requests: make(chan wire.Request, 300), length: map[string]int64{}, seen: map[string]int64{}}
+	r := &rig{Server: fakediscord.Start(t, o), t: t}
 	r.chat = chat.On(t, r.Server)
-	store, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "store"))
-	must(t, err)
-	t.Cleanup(func() { _ = store.Close() })
-	bus, _ := r.newBus()
-	log := slog.New(slog.NewTextHandler(t.Output(), nil))
-	people := gate.People{Users: []string{r.Everyone(), r.ID(chat.Guest)}}
-	r.deps = bot.Deps{Bus: bus, Store: store, Log: log, Calls: new(storage.Tally), Allowed: func(_ context.Context, p wire.Person) (bool, error) {
-		return dispatcher.RoleOf(people, p) != gate.Nobody, nil
-	}}
-	r.run((&dispatcher.Runner{Bus: bus, Store: store, Lane: storage.Work, Log: log, Handle: r.work}).Run)
-	r.run((&dispatcher.Dispatcher{Bus: bus, Store: store, Log: log, Directory: &dispatcher.Directory{Configured: people, Records: store}}).Run)
+	r.Core = botrig.Start(t, wire.Discord, r.Transcript, r.Everyone(), r.ID(chat.Guest))
+	r.Deps.Allowed = r.Dispatcher.Directory.Allows
 	return r
-}
-
-func (r *rig) newBus() (bus *dispatcher.Bus, shutDown func()) {
-	bus, err := dispatcher.Embed(r.t.Context(), r.t.TempDir())
-	must(r.t, err)
-	shutDown = sync.OnceFunc(bus.Close)
-	r.t.Cleanup(shutDown)
-	return bus, shutDown
 }
 
 func start(t *testing.T, o options) (*rig, *replica) {
 	r := newRig(t, o)
-	first := r.replica(r.deps)
+	first := r.replica(r.Deps)
 	r.Connect("")
 	return r, first
-}
-
-func (r *rig) run(service func(context.Context) error) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := service(ctx); err != nil && ctx.Err() == nil {
-			r.t.Error(err)
-		}
-	})
-	stop = func() { cancel(); running.Wait() }
-	r.t.Cleanup(stop)
-	return stop
 }
 
 type replica struct {
@@ -164,7 +122,7 @@ func (r *rig) replica(deps bot.Deps) *replica {
 	deps.Store = store
 	adapter, err := discord.New(r.t.Context(), r.config(), deps)
 	must(r.t, err)
-	return &replica{adapter, r.run(adapter.Run), store}
+	return &replica{adapter, r.Run(adapter.Run), store}
 }
 
 // eventually polls for what gives no signal.
@@ -187,48 +145,11 @@ func (r *rig) awaitUnready(p *replica, part string) {
 	})
 }
 
-// work stands in for the agent: it reports requests and passes posts on.
-func (r *rig) work(ctx context.Context, hold *dispatcher.Hold) (dispatcher.Rest, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	items, err := r.deps.Store.Inbox(ctx, hold.Session, 0)
-	if err != nil || len(items) == 0 {
-		return dispatcher.Rest{Seen: r.seen[hold.Session]}, err
-	}
-	batch := storage.Batch{At: r.length[hold.Session], Consumed: items[len(items)-1].Seq, Wake: []storage.Lane{wire.Discord.Lane()}}
-	for _, item := range items {
-		var input dispatcher.Input
-		if err := json.Unmarshal(item.Data, &input); err != nil {
-			return dispatcher.Rest{}, err
-		}
-		if input.Request != nil {
-			r.requests <- *input.Request
-			continue
-		}
-		data, _ := json.Marshal(input.Relay)
-		batch.Entries = append(batch.Entries, storage.Entry{Post: true, Data: data})
-	}
-	r.seen[hold.Session] = batch.Consumed
-	r.length[hold.Session] += int64(len(batch.Entries))
-	return dispatcher.Rest{Seen: batch.Consumed}, hold.Commit(ctx, batch)
-}
-
-func (r *rig) next() wire.Request {
-	r.t.Helper()
-	select {
-	case request := <-r.requests:
-		return request
-	case <-time.After(chat.Patience):
-		r.t.Fatalf("no request came\n%s", r.Transcript())
-		return wire.Request{}
-	}
-}
-
 // texts takes the next requests.
 func (r *rig) texts(n int) (texts []string) {
 	r.t.Helper()
 	for range n {
-		texts = append(texts, r.next().Text)
+		texts = append(texts, r.Next().Text)
 	}
 	return texts
 }
@@ -240,20 +161,13 @@ func address(thread chat.Thread) wire.Thread {
 	return wire.Thread{Platform: wire.Discord, Channel: thread.Channel, ID: thread.Root, Team: fakediscord.GuildID}
 }
 
-func (r *rig) post(thread chat.Thread, posts ...wire.Post) {
-	for _, post := range posts {
-		post.Thread, post.At = address(thread), time.Now()
-		data, _ := json.Marshal(dispatcher.Input{Relay: &post})
-		_, err := r.deps.Store.Enqueue(r.t.Context(), post.Thread.Session(), uuid.NewString(), data)
-		must(r.t, err)
-	}
-}
+func (r *rig) post(thread chat.Thread, posts ...wire.Post) { r.Post(address(thread), posts...) }
 
 // joined starts a thread that Wilco has answered in.
 func (r *rig) joined() chat.Thread {
 	r.t.Helper()
 	thread := r.Mention(chat.Alice, "hello")
-	r.next()
+	r.Next()
 	r.post(thread, answer("hi"))
 	r.chat.Wait(thread, chat.Text("hi"))
 	return thread

@@ -55,7 +55,7 @@ func (r *rig) keepBusy(threads []chat.Thread) {
 				post.Progress.Step = fmt.Sprint("step ", ticks)
 				r.post(thread, post)
 			}
-			r.deps.Bus.Hint(address(thread).Session(), wire.Live{Turn: "t1", Text: word, Offset: ticks * len(word)})
+			r.Deps.Bus.Hint(address(thread).Session(), wire.Live{Turn: "t1", Text: word, Offset: ticks * len(word)})
 		}
 		ticks++
 	})

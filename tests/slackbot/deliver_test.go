@@ -2,11 +2,13 @@ package slackbot
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/wilco/wilco/dispatcher/audit"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/tests/chat"
 	"github.com/wilco/wilco/tests/fakeslack"
@@ -90,8 +92,8 @@ func TestProgressPreviewsThenSummarisesAndPings(t *testing.T) {
 	r.post(thread, r.progress(wire.Working, 0))
 	message := r.chat.Wait(thread, chat.Button("Stop"))
 	r.Await("the preview", func() bool {
-		r.deps.Bus.Hint(session, wire.Live{Turn: "t1", Text: "see <!chan"})
-		r.deps.Bus.Hint(session, wire.Live{Turn: "t1", Text: "nel> https://example.com", Offset: 10})
+		r.Deps.Bus.Hint(session, wire.Live{Turn: "t1", Text: "see <!chan"})
+		r.Deps.Bus.Hint(session, wire.Live{Turn: "t1", Text: "nel> https://example.com", Offset: 10})
 		return len(r.chat.Find(chat.Same(message), chat.Text("see <!channel> https://example.com"))) > 0
 	})
 	r.post(thread, r.progress(wire.Done, 2*time.Minute))
@@ -155,7 +157,7 @@ func TestFilesAndRemedies(t *testing.T) {
 	r := start(t, fakeslack.Options{})
 	thread := r.thread()
 	long := strings.Repeat("é", 20_001)
-	must(t, r.deps.Bus.PutBlob(t.Context(), "blob", strings.NewReader("all of it")))
+	must(t, r.Deps.Bus.PutBlob(t.Context(), "blob", strings.NewReader("all of it")))
 	r.post(thread, r.progress(wire.Waiting, 0), answer(long),
 		wire.Post{Output: &wire.Output{Command: "ls", Text: "all", Whole: &wire.File{Name: "output.txt", Blob: "blob", Size: 9}}},
 		wire.Post{File: &wire.File{Name: "gone.txt", Blob: "gone", Size: 1}})
@@ -207,7 +209,7 @@ func TestProgressGoesFirstUnlessTheAnswerIsQuick(t *testing.T) {
 func TestProgressStaysOutOfAQuickAnswerThatIsHeldUp(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, fakeslack.Options{})
-	r.deps.Unpaced = true
+	r.Deps.Unpaced = true
 	r.replica()
 	thread := r.thread()
 	failed := r.Inject(fakeslack.Fault{Effect: fakeslack.AppliedThen500, Method: "chat.postMessage", Containing: "Some words", Times: 1})
@@ -218,5 +220,26 @@ func TestProgressStaysOutOfAQuickAnswerThatIsHeldUp(t *testing.T) {
 	said := r.said(thread)
 	if at := slices.IndexFunc(said, func(text string) bool { return strings.Contains(text, "Working") }); len(said) < 3 || failed.Hits() != 1 || at != 0 && at != len(said)-1 {
 		t.Errorf("the progress message is number %d of %d", at+1, len(said))
+	}
+}
+
+func TestARefusedAlertIsAuditedOnceWhenDelayedAndWhenDropped(t *testing.T) {
+	t.Parallel()
+	r := start(t, fakeslack.Options{})
+	refused := r.Inject(fakeslack.Fault{Effect: fakeslack.Refused, Code: "not_in_channel", Method: "chat.postMessage"})
+	channel := wire.Thread{Platform: wire.Slack, Channel: fakeslack.MainChannel}
+	alert := func(title string, age time.Duration) wire.Post {
+		return wire.Post{At: time.Now().Add(-age), Open: &wire.Request{
+			ID: title, Thread: channel, From: wire.Person{ID: "webhook:ops"}, Trigger: &wire.Trigger{Title: title, Alert: &wire.Alert{Firing: 1}},
+		}}
+	}
+	r.Post(channel, alert("old", 73*time.Hour), alert("new", 0))
+	r.Await("a second try", func() bool { return refused.Hits() > 2 })
+	refused.Remove()
+	r.Next() // which comes after every record
+	var list strings.Builder
+	rows, err := audit.List(t.Context(), r.Deps.Store, audit.Query{Filter: audit.Filter{Kind: "refused-alert"}}, &list)
+	if want := regexp.MustCompile(`(?s)dropped .*old.*not_in_channel.*delayed .*new`); err != nil || rows != 2 || !want.MatchString(list.String()) {
+		t.Errorf("%v\n%s", err, list.String())
 	}
 }

@@ -24,7 +24,7 @@ var picture = chat.File{Name: "shot.txt", Data: []byte("\x89PNG\r\n\x1a\n and so
 func (r *rig) mustHold(request wire.Request, i int, want chat.File) {
 	r.t.Helper()
 	file := request.Files[i]
-	blob, err := r.deps.Bus.OpenBlob(r.t.Context(), file.Blob)
+	blob, err := r.Deps.Bus.OpenBlob(r.t.Context(), file.Blob)
 	if err != nil {
 		r.t.Fatalf("%+v: %v", file, err)
 	}
@@ -40,7 +40,7 @@ func TestAttachments(t *testing.T) {
 	r := start(t, fakeslack.Options{})
 	page, empty := chat.File{Name: "a.html", Data: []byte("<html>mine</html>")}, chat.File{Name: "empty"}
 	thread := r.Mention(chat.Alice, "look", picture, page, empty, chat.File{Name: "big", Data: make([]byte, bot.MaxFileBytes+1)})
-	got := r.next()
+	got := r.Next()
 	for i, want := range []chat.File{picture, page, empty} {
 		r.mustHold(got, i, want)
 	}
@@ -48,15 +48,15 @@ func TestAttachments(t *testing.T) {
 		t.Errorf("%d downloads gave %+v", len(r.Calls("download")), got.Files)
 	}
 	r.Reply(chat.Outsider, thread, "", picture) // a stub
-	r.mustHold(r.next(), 0, picture)
+	r.mustHold(r.Next(), 0, picture)
 
 	r.Reply(chat.Alice, thread, "many", slices.Repeat([]chat.File{page}, 13)...)
-	if files := r.next().Files; len(files) != bot.MaxFiles+1 || files[9].Blob == "" || !strings.Contains(files[10].Refused, "10 files") {
+	if files := r.Next().Files; len(files) != bot.MaxFiles+1 || files[9].Blob == "" || !strings.Contains(files[10].Refused, "10 files") {
 		t.Errorf("13 files came as %+v", files)
 	}
 	r.Configure(func(o *fakeslack.Options) { o.MissingScopes = []string{"files:read"} })
 	r.Reply(chat.Alice, thread, "signed out", picture)
-	if file := r.next().Files[0]; file.Blob != "" || !strings.Contains(file.Refused, "files:read") {
+	if file := r.Next().Files[0]; file.Blob != "" || !strings.Contains(file.Refused, "files:read") {
 		t.Errorf("a sign-in page came as %+v", file)
 	}
 }
@@ -70,15 +70,15 @@ func TestFilesThatAreNotWhatTheyClaim(t *testing.T) {
 		"type": "app_mention", "channel": fakeslack.MainChannel, "user": r.UserID(chat.Alice), "ts": "1.000001", "text": "<@UWILCO> see",
 		"files": []map[string]any{{"name": "doc", "url_private": foreign.URL}, {"name": "a.png", "size": 9, "url_private": r.base() + "/signin"}},
 	})
-	if files := r.next().Files; !strings.Contains(files[0].Refused, "upload the file itself") || !strings.Contains(files[1].Refused, "files:read") {
+	if files := r.Next().Files; !strings.Contains(files[0].Refused, "upload the file itself") || !strings.Contains(files[1].Refused, "files:read") {
 		t.Errorf("they came as %+v", files)
 	}
 	endless := bot.Attachment{Name: "small", Size: 1, Open: func(context.Context) (io.ReadCloser, error) {
 		return io.NopCloser(bytes.NewReader(make([]byte, bot.MaxFileBytes+1))), nil
 	}}
 	request := wire.Request{ID: "r", Thread: address(r.thread()), From: wire.Person{ID: r.ID(chat.Alice), Standing: wire.Member}}
-	must(t, r.deps.Gather(t.Context(), request, bot.Extras{Files: []bot.Attachment{endless}}))
-	if file := r.next().Files[0]; file.Blob != "" || !strings.Contains(file.Refused, "25 MiB") {
+	must(t, r.Deps.Gather(t.Context(), request, bot.Extras{Files: []bot.Attachment{endless}}))
+	if file := r.Next().Files[0]; file.Blob != "" || !strings.Contains(file.Refused, "25 MiB") {
 		t.Errorf("an understated file came as %+v", file)
 	}
 }
@@ -86,9 +86,9 @@ func TestFilesThatAreNotWhatTheyClaim(t *testing.T) {
 func TestNothingIsFetchedForStrangersOrOtherThreads(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, fakeslack.Options{})
-	r.deps.Allowed = func(_ context.Context, p wire.Person) (bool, error) { return p.Name != "dave", nil }
+	r.Deps.Allowed = func(_ context.Context, p wire.Person) (bool, error) { return p.Name != "dave", nil }
 	r.replica()
-	r.stopAdmitting()
+	r.StopAdmitting()
 	thread := r.thread()
 	r.Reply(chat.Alice, thread, "between us", picture)
 	r.MentionIn(chat.Dave, thread, "look", picture)
@@ -97,10 +97,10 @@ func TestNothingIsFetchedForStrangersOrOtherThreads(t *testing.T) {
 	}
 	thread = r.Mention(chat.Alice, "go")
 	r.Reply(chat.Bob, thread, "before the mention is admitted", picture)
-	r.run(r.admit)
-	got := r.next()
+	r.Run(r.Dispatcher.Run)
+	got := r.Next()
 	for got.From.Name != "bob" {
-		got = r.next()
+		got = r.Next()
 	}
 	r.mustHold(got, 0, picture)
 }
@@ -110,7 +110,7 @@ func TestASlowDownloadLosesDoublesAndReordersNothing(t *testing.T) {
 	inBothModes(t, options, func(t *testing.T, r *rig) {
 		r.replica()
 		thread := r.Mention(chat.Alice, "go")
-		r.next()
+		r.Next()
 		r.post(thread, r.card("ls", wire.Pending))
 		card := r.chat.Wait(thread, chat.Button("Deny"))
 		held := r.Inject(fakeslack.Fault{Effect: fakeslack.Held, Method: "download"})
@@ -118,20 +118,20 @@ func TestASlowDownloadLosesDoublesAndReordersNothing(t *testing.T) {
 		r.replica()
 		r.Reply(chat.Bob, thread, "second")
 		r.Press(chat.Bob, card, "Deny")
-		if got := r.next(); got.Press == nil {
+		if got := r.Next(); got.Press == nil {
 			t.Fatalf("before the press came %+v", got)
 		}
 		r.Mention(chat.Carol, "elsewhere")
-		if got := r.next(); got.Text != "elsewhere" || len(r.Reactions(slow.ID)) == 0 {
+		if got := r.Next(); got.Text != "elsewhere" || len(r.Reactions(slow.ID)) == 0 {
 			t.Fatalf("during the download came %+v", got)
 		}
 		held.Remove()
-		r.mustHold(r.next(), 0, picture)
-		if got := r.next(); got.Text != "second" {
+		r.mustHold(r.Next(), 0, picture)
+		if got := r.Next(); got.Text != "second" {
 			t.Errorf("second came %+v", got)
 		}
 		r.Reply(chat.Bob, thread, "third")
-		if got := r.next(); got.Text != "third" || len(r.Calls("download")) != 1 {
+		if got := r.Next(); got.Text != "third" || len(r.Calls("download")) != 1 {
 			t.Errorf("after %d downloads came %+v", len(r.Calls("download")), got)
 		}
 	})
@@ -158,18 +158,18 @@ func TestThoseWhoWaitKeepTheirOrderAcrossReplicas(t *testing.T) {
 		request := wire.Request{ID: text, Text: text, At: time.Now(), Thread: thread, From: wire.Person{ID: r.ID(chat.Alice), Standing: wire.Member}}
 		gathering.Go(func() {
 			defer done()
-			if err := r.deps.Gather(t.Context(), request, extras); err != nil {
+			if err := r.Deps.Gather(t.Context(), request, extras); err != nil {
 				t.Error(err)
 			}
 		})
 		for deadline := time.Now().Add(chat.Patience); i < 2 && time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-			if record, _ := r.deps.Store.Get(t.Context(), "doorway:"+thread.Session()); bytes.Contains(record.Data, []byte(text)) {
+			if record, _ := r.Deps.Store.Get(t.Context(), "doorway:"+thread.Session()); bytes.Contains(record.Data, []byte(text)) {
 				break
 			}
 		}
 	}
 	close(release)
-	if got := []string{r.next().Text, r.next().Text, r.next().Text}; !slices.Equal(got, []string{"first", "second", "third"}) {
+	if got := []string{r.Next().Text, r.Next().Text, r.Next().Text}; !slices.Equal(got, []string{"first", "second", "third"}) {
 		t.Errorf("they came as %q", got)
 	}
 }
@@ -183,7 +183,7 @@ func TestADownloadCutOffByAShutdownIsDoneAgain(t *testing.T) {
 	held.Wait()
 	stop()
 	r.replica()
-	r.mustHold(r.next(), 0, picture)
+	r.mustHold(r.Next(), 0, picture)
 }
 
 func TestHistory(t *testing.T) {
@@ -194,10 +194,10 @@ func TestHistory(t *testing.T) {
 		r.Reply(chat.Bob, thread, fmt.Sprint("note ", i))
 	}
 	r.MentionIn(chat.Alice, thread, "/mode plan") // which must not use the history up
-	r.next()
+	r.Next()
 	r.Inject(fakeslack.Fault{Effect: fakeslack.RateLimited, Method: "conversations.replies", Every: 2, Times: 1})
 	r.MentionIn(chat.Alice, thread, "investigate")
-	earlier := r.next().Earlier
+	earlier := r.Next().Earlier
 	if len(earlier) != bot.MaxEarlier+1 {
 		t.Fatalf("the history is %+v", earlier)
 	}
@@ -207,13 +207,13 @@ func TestHistory(t *testing.T) {
 		t.Errorf("the history is %+v", earlier)
 	}
 	r.MentionIn(chat.Alice, thread, "again")
-	if got := r.next(); len(got.Earlier) > 0 {
+	if got := r.Next(); len(got.Earlier) > 0 {
 		t.Errorf("the history came twice: %+v", got)
 	}
 
 	r.Configure(func(o *fakeslack.Options) { o.MissingScopes = []string{"channels:history"} })
 	r.MentionIn(chat.Alice, r.thread(), "and this?")
-	if got := r.next(); got.Text != "and this?" || len(got.Earlier) != 1 || !strings.Contains(got.Earlier[0].Text, "could not read") {
+	if got := r.Next(); got.Text != "and this?" || len(got.Earlier) != 1 || !strings.Contains(got.Earlier[0].Text, "could not read") {
 		t.Errorf("without the scope came %+v", got)
 	}
 	r.chat.WaitPrivate(chat.Alice, chat.Text("channels:history"))

@@ -68,14 +68,14 @@ func TestOnlySignedRequestsCountBesideSocketMode(t *testing.T) {
 			t.Errorf("%s: %d %s", c.name, status, answer)
 		}
 	}
-	first := r.next()
+	first := r.Next()
 	r.Mention(chat.Alice, "by socket")
-	if second := r.next(); first.Text != "good" || second.Text != "by socket" {
+	if second := r.Next(); first.Text != "good" || second.Text != "by socket" {
 		t.Errorf("got %q, then %q", first.Text, second.Text)
 	}
 	config := r.config()
 	config.SigningSecret = ""
-	adapter, err := slack.New(t.Context(), config, r.deps)
+	adapter, err := slack.New(t.Context(), config, r.Deps)
 	if must(t, err); adapter.Handler() != nil {
 		t.Error("there is a handler without a signing secret")
 	}

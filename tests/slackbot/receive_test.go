@@ -27,7 +27,7 @@ func TestTokenMistakesNameTheirRemedy(t *testing.T) {
 	} {
 		config := r.config()
 		config.BotToken, config.AppToken, config.SigningSecret = tokens[0], tokens[1], ""
-		if _, err := slack.New(t.Context(), config, r.deps); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "wrong") {
+		if _, err := slack.New(t.Context(), config, r.Deps); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "wrong") {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -43,7 +43,7 @@ func onlyWhatIsMeantForWilco(t *testing.T, r *rig) {
 	const typed = "curl example.com && echo '<b>' &amp; https://example.com/?a=1&b=2"
 	thread := r.Mention(chat.Alice, "/run "+typed)
 	r.Redeliver()
-	first := r.next()
+	first := r.Next()
 	if *first.Command != (wire.Command{Name: wire.Run, Args: typed}) || first.From.Name != "alice" || first.From.Standing != wire.Member {
 		t.Errorf("the mention came as %+v, %+v", first, first.Command)
 	}
@@ -53,14 +53,14 @@ func onlyWhatIsMeantForWilco(t *testing.T, r *rig) {
 	r.SendEvent(map[string]any{"type": "never_heard_of", "user": map[string]any{}})
 	r.Reply(chat.Guest, thread, "go on")
 	r.Reply(chat.Outsider, thread, "@carol and @wilco look")
-	if got := r.next(); got.Text != "go on" || !got.Ambient || got.From.Standing != wire.Guest || got.Thread != first.Thread {
+	if got := r.Next(); got.Text != "go on" || !got.Ambient || got.From.Standing != wire.Guest || got.Thread != first.Thread {
 		t.Errorf("the reply came as %+v", got)
 	}
-	if got := r.next(); got.Ambient || got.From.Standing != wire.Outsider {
+	if got := r.Next(); got.Ambient || got.From.Standing != wire.Outsider {
 		t.Errorf("the outsider's mention came as %+v", got)
 	}
 	direct := r.DM(chat.Bob, "hi", chat.File{Name: "a.txt", Data: []byte("a")})
-	if got := r.next(); !got.Thread.Direct || got.Ambient || got.Thread.ID != direct.Root || got.Files[0].Blob == "" {
+	if got := r.Next(); !got.Thread.Direct || got.Ambient || got.Thread.ID != direct.Root || got.Files[0].Blob == "" {
 		t.Errorf("the DM came as %+v", got)
 	}
 	for _, d := range r.Deliveries() {
@@ -75,7 +75,7 @@ func TestSlashCommandGetsOneThread(t *testing.T) {
 	r := start(t, fakeslack.Options{})
 	r.Inject(fakeslack.Fault{Effect: fakeslack.AppliedThenDropped, Method: "chat.postMessage", Times: 1})
 	r.Slash(chat.Alice, "stop the flaky job @here")
-	request := r.next()
+	request := r.Next()
 	roots := r.chat.Find(chat.Text("stop the flaky job @here"))
 	if len(roots) != 1 || request.Thread.ID != roots[0].ID || request.Command != nil || len(roots[0].Pings) > 0 {
 		t.Errorf("request %+v\n%s", request, r.Transcript())
@@ -93,7 +93,7 @@ func TestNothingIsAcknowledgedSilentlyWithoutNATS(t *testing.T) {
 func withoutNATS(t *testing.T, r *rig) {
 	bus, err := dispatcher.Embed(t.Context(), filepath.Join(t.TempDir(), "nats"))
 	must(t, err)
-	r.deps.Bus = bus
+	r.Deps.Bus = bus
 	r.replica()
 	bus.Close()
 	r.Slash(chat.Alice, "fix it")
@@ -110,7 +110,7 @@ func TestPressesCarryFreshGroups(t *testing.T) {
 	r.groups = []string{r.Group("ops", chat.Bob)}
 	r.replica()
 	thread := r.Mention(chat.Bob, "go")
-	r.next()
+	r.Next()
 	offering := r.card("ls", wire.Pending)
 	offering.Card.Offer = []string{"Bash(ls)"}
 	r.post(thread, offering, wire.Post{Question: &wire.Question{
@@ -118,28 +118,28 @@ func TestPressesCarryFreshGroups(t *testing.T) {
 	}})
 	card := r.chat.Wait(thread, chat.Button("Approve"))
 	r.Press(chat.Bob, card, "Approve")
-	first := r.next()
+	first := r.Next()
 	if first.Press.Action != wire.Approve || first.Press.Target != "c1" || !slices.Equal(first.From.Groups, r.groups) {
 		t.Errorf("the press came as %+v, %+v", first, first.Press)
 	}
 
 	fault := r.Inject(fakeslack.Fault{Effect: fakeslack.ServerError, Method: "usergroups.users.list"})
 	r.Press(chat.Bob, card, "Approve")
-	if got := r.next(); len(got.From.Groups) > 0 {
+	if got := r.Next(); len(got.From.Groups) > 0 {
 		t.Error("a failed lookup kept a group")
 	}
 	r.chat.WaitPrivate(chat.Bob, chat.Text("would not confirm"))
 	fault.Remove()
 
 	r.Press(chat.Bob, card, "Approve")
-	r.next()
+	r.Next()
 	r.Group("ops")
 	r.Press(chat.Bob, card, "Allow for this thread")
-	if got := r.next(); len(got.From.Groups) > 0 || got.Press.Action != wire.Grant {
+	if got := r.Next(); len(got.From.Groups) > 0 || got.Press.Action != wire.Grant {
 		t.Errorf("a removed approver's press came as %+v", got)
 	}
 	r.Choose(chat.Alice, r.chat.Wait(thread, chat.Text("Which?")), "a", "c")
-	if got := r.next(); !slices.Equal(got.Press.Options, []int{0, 2}) {
+	if got := r.Next(); !slices.Equal(got.Press.Options, []int{0, 2}) {
 		t.Errorf("the choice came as %+v", got.Press)
 	}
 }
@@ -153,7 +153,7 @@ func TestSocketsComeBack(t *testing.T) {
 		upset()
 		r.Await("two new sockets", func() bool { return len(r.Calls("apps.connections.open")) >= opened+2 && r.Sockets() == 2 })
 		r.Mention(chat.Alice, "still there?")
-		r.next()
+		r.Next()
 		must(t, adapter.Ready())
 	}
 	if stop(); adapter.Ready() == nil {
@@ -167,7 +167,7 @@ func TestASilentSocketLosesNothing(t *testing.T) {
 	r.SilenceSocket()
 	for _, text := range []string{"one", "two", "three", "four"} {
 		r.DM(chat.Alice, text)
-		if got := r.next(); got.Text != text {
+		if got := r.Next(); got.Text != text {
 			t.Errorf("got %q, want %q", got.Text, text)
 		}
 	}
@@ -183,12 +183,12 @@ func TestAMentionWhileWilcoIsDownComesOnceWithItsOwnTime(t *testing.T) {
 		thread := r.Mention(chat.Alice, "anyone?")
 		back := time.Now()
 		r.replica()
-		if got := r.next(); got.Text != "anyone?" || !got.At.Before(back) {
+		if got := r.Next(); got.Text != "anyone?" || !got.At.Before(back) {
 			t.Errorf("the mention came as %+v", got)
 		}
 		r.Redeliver()
 		r.Reply(chat.Alice, thread, "next")
-		if got := r.next(); got.Text != "next" {
+		if got := r.Next(); got.Text != "next" {
 			t.Errorf("then came %+v", got)
 		}
 	})
@@ -198,7 +198,7 @@ func TestStandings(t *testing.T) {
 	t.Parallel()
 	r := start(t, fakeslack.Options{Enterprise: "E1"})
 	thread := r.Mention(chat.Alice, "go")
-	r.next()
+	r.Next()
 	r.post(thread, r.card("ls", wire.Pending))
 	card := r.chat.Wait(thread, chat.Button("Approve"))
 	for user, want := range map[fakeslack.User]wire.Standing{
@@ -211,7 +211,7 @@ func TestStandings(t *testing.T) {
 	} {
 		r.AddUser(user)
 		r.Press(user.Name, card, "Approve")
-		if got := r.next().From.Standing; got != want {
+		if got := r.Next().From.Standing; got != want {
 			t.Errorf("%s is a %s, want %s", user.Name, got, want)
 		}
 	}
@@ -221,7 +221,7 @@ func TestForms(t *testing.T) {
 	inBothModes(t, fakeslack.Options{}, func(t *testing.T, r *rig) {
 		r.replica()
 		thread := r.Mention(chat.Alice, "go")
-		first := r.next()
+		first := r.Next()
 		r.post(thread, r.card("ls", wire.Pending), wire.Post{Question: &wire.Question{ID: "q1", Text: "Which?", Outcome: wire.Pending}})
 		card := r.chat.Wait(thread, chat.Button("Deny with reason"))
 		r.Inject(fakeslack.Fault{Effect: fakeslack.Refused, Code: "expired_trigger_id", Method: "views.open", Times: 1})
@@ -234,13 +234,13 @@ func TestForms(t *testing.T) {
 			r.Press(chat.Bob, r.chat.Wait(thread, chat.Button(label)), label)
 			r.replica() // which may get the submission
 			problems := r.Submit(chat.Bob, typed)
-			if got := r.next(); len(problems) > 0 || !reflect.DeepEqual(*got.Press, want) || got.Thread != first.Thread || got.From.Name != "bob" {
+			if got := r.Next(); len(problems) > 0 || !reflect.DeepEqual(*got.Press, want) || got.Thread != first.Thread || got.From.Name != "bob" {
 				t.Errorf("%s gave %+v, %+v, %v", label, got, got.Press, problems)
 			}
 		}
 		r.Press(chat.Bob, card, "Deny with reason")
-		r.stopAdmitting()
-		r.deps.Bus.Close()
+		r.StopAdmitting()
+		r.Deps.Bus.Close()
 		if problems := r.Submit(chat.Bob, typed); len(problems) != 1 || !strings.Contains(problems[0], "try again") {
 			t.Errorf("without NATS the form showed %q", problems)
 		}
@@ -250,7 +250,7 @@ func TestForms(t *testing.T) {
 func TestPickUpNeedsNoWorkerAndNoPost(t *testing.T) {
 	t.Parallel()
 	r := start(t, fakeslack.Options{})
-	r.stopAdmitting()
+	r.StopAdmitting()
 	r.Inject(fakeslack.Fault{Effect: fakeslack.RateLimited, Method: "chat.postMessage"})
 	aside := r.Say(chat.Bob, r.thread(), "not for the bot")
 	thread := r.Mention(chat.Alice, "go")

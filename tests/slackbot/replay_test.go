@@ -74,7 +74,7 @@ func (r *rig) expect(what, want string) {
 	if want == "" {
 		return
 	}
-	got := r.next()
+	got := r.Next()
 	parts := []string{got.Thread.Channel, got.Text}
 	if p := got.Press; p != nil {
 		parts[1] = strings.TrimSpace(string(p.Action) + " " + p.Text)
@@ -94,8 +94,8 @@ func (r *rig) expect(what, want string) {
 func (r *rig) expectNoMore() {
 	r.t.Helper()
 	r.expect("the closing message", r.DM(chat.Alice, "end").Channel+" end")
-	if len(r.requests) > 0 {
-		r.t.Errorf("then came %+v", r.next())
+	if len(r.Requests) > 0 {
+		r.t.Errorf("then came %+v", r.Next())
 	}
 }
 

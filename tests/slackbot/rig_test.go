@@ -3,45 +3,27 @@
 package slackbot
 
 import (
-	"context"
-	"encoding/json"
 	"flag"
-	"log/slog"
 	"net/http/httptest"
-	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/google/uuid"
-
-	"github.com/wilco/wilco/bot"
 	"github.com/wilco/wilco/bot/slack"
-	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/wire"
-	"github.com/wilco/wilco/gate"
-	"github.com/wilco/wilco/storage"
-	"github.com/wilco/wilco/storage/sqlite"
+	"github.com/wilco/wilco/tests/botrig"
 	"github.com/wilco/wilco/tests/chat"
 	"github.com/wilco/wilco/tests/fakeslack"
 )
 
 type rig struct {
 	*fakeslack.Server
-	t             testing.TB
-	chat          *chat.Chat
-	deps          bot.Deps
-	groups        []string
-	overHTTP      bool
-	url           string // of the newest replica's handler
-	admit         func(context.Context) error
-	stopAdmitting func()
-	requests      chan wire.Request // those that reached a session
-
-	mu     sync.Mutex
-	length map[string]int64 // of each session's log
-	seen   map[string]int64 // the last item taken from each inbox
+	*botrig.Core
+	t        testing.TB
+	chat     *chat.Chat
+	groups   []string
+	overHTTP bool
+	url      string // of the newest replica's handler
 }
 
 // TestMain runs more tests at once than there are cores, since they mostly wait.
@@ -59,21 +41,9 @@ func must(t testing.TB, err error) {
 
 // newRig starts everything but the adapter.
 func newRig(t testing.TB, options fakeslack.Options) *rig {
-	r := &rig{Server: fakeslack.Start(t, options), t: t, overHTTP: options.HTTP, requests: make(chan wire.Request, 100), length: map[string]int64{}, seen: map[string]int64{}}
+	r := &rig{Server: fakeslack.Start(t, options), t: t, overHTTP: options.HTTP}
 	r.chat = chat.On(t, r.Server)
-	dir := t.TempDir()
-	store, err := sqlite.Open(t.Context(), filepath.Join(dir, "store"))
-	must(t, err)
-	t.Cleanup(func() { _ = store.Close() })
-	bus, err := dispatcher.Embed(t.Context(), filepath.Join(dir, "nats"))
-	must(t, err)
-	t.Cleanup(bus.Close)
-	log := slog.New(slog.NewTextHandler(t.Output(), nil))
-	r.deps = bot.Deps{Bus: bus, Store: store, Log: log, Calls: new(storage.Tally)}
-	people := gate.People{Users: []string{r.Everyone(), r.ID(chat.Guest), r.ID(chat.Outsider)}}
-	r.run((&dispatcher.Runner{Bus: bus, Store: store, Lane: storage.Work, Log: log, Handle: r.work}).Run)
-	r.admit = (&dispatcher.Dispatcher{Bus: bus, Store: store, Log: log, Directory: &dispatcher.Directory{Configured: people, Records: store}}).Run
-	r.stopAdmitting = r.run(r.admit)
+	r.Core = botrig.Start(t, wire.Slack, r.Transcript, r.Everyone(), r.ID(chat.Guest), r.ID(chat.Outsider))
 	return r
 }
 
@@ -96,19 +66,6 @@ func inBothModes(t *testing.T, options fakeslack.Options, test func(*testing.T, 
 	}
 }
 
-func (r *rig) run(service func(context.Context) error) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := service(ctx); err != nil && ctx.Err() == nil {
-			r.t.Error(err)
-		}
-	})
-	stop = func() { cancel(); running.Wait() }
-	r.t.Cleanup(stop)
-	return stop
-}
-
 func (r *rig) config() slack.Config {
 	config := slack.Config{BotToken: fakeslack.BotToken, SigningSecret: fakeslack.SigningSecret, APIURL: r.APIURL(), Groups: r.groups}
 	if !r.overHTTP {
@@ -118,10 +75,10 @@ func (r *rig) config() slack.Config {
 }
 
 func (r *rig) replica() (adapter *slack.Adapter, stop func()) {
-	adapter, err := slack.New(r.t.Context(), r.config(), r.deps)
+	adapter, err := slack.New(r.t.Context(), r.config(), r.Deps)
 	must(r.t, err)
 	open := r.Sockets()
-	halt := r.run(adapter.Run)
+	halt := r.Run(adapter.Run)
 	server := httptest.NewServer(adapter.Handler())
 	r.t.Cleanup(server.Close)
 	if r.url = server.URL; r.overHTTP {
@@ -135,43 +92,6 @@ func (r *rig) replica() (adapter *slack.Adapter, stop func()) {
 	}
 }
 
-// work stands in for the agent: it reports requests and passes posts on.
-func (r *rig) work(ctx context.Context, hold *dispatcher.Hold) (dispatcher.Rest, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	items, err := r.deps.Store.Inbox(ctx, hold.Session, 0)
-	if err != nil || len(items) == 0 {
-		return dispatcher.Rest{Seen: r.seen[hold.Session]}, err
-	}
-	batch := storage.Batch{At: r.length[hold.Session], Consumed: items[len(items)-1].Seq, Wake: []storage.Lane{wire.Slack.Lane()}}
-	for _, item := range items {
-		var input dispatcher.Input
-		if err := json.Unmarshal(item.Data, &input); err != nil {
-			return dispatcher.Rest{}, err
-		}
-		if input.Request != nil {
-			r.requests <- *input.Request
-			continue
-		}
-		data, _ := json.Marshal(input.Relay)
-		batch.Entries = append(batch.Entries, storage.Entry{Post: true, Data: data}, storage.Entry{Data: []byte("not a post")})
-	}
-	r.seen[hold.Session] = batch.Consumed
-	r.length[hold.Session] += int64(len(batch.Entries))
-	return dispatcher.Rest{Seen: batch.Consumed}, hold.Commit(ctx, batch)
-}
-
-func (r *rig) next() wire.Request {
-	r.t.Helper()
-	select {
-	case request := <-r.requests:
-		return request
-	case <-time.After(chat.Patience):
-		r.t.Fatalf("no request came\n%s", r.Transcript())
-		return wire.Request{}
-	}
-}
-
 func address(thread chat.Thread) wire.Thread {
 	return wire.Thread{Platform: wire.Slack, Channel: thread.Channel, ID: thread.Root}
 }
@@ -181,14 +101,7 @@ func (r *rig) thread() chat.Thread {
 	return r.Say(chat.Alice, chat.Thread{Channel: fakeslack.MainChannel}, "root").Thread
 }
 
-func (r *rig) post(thread chat.Thread, posts ...wire.Post) {
-	for _, post := range posts {
-		post.Thread, post.At = address(thread), time.Now()
-		data, _ := json.Marshal(dispatcher.Input{Relay: &post})
-		_, err := r.deps.Store.Enqueue(context.WithoutCancel(r.t.Context()), post.Thread.Session(), uuid.NewString(), data)
-		must(r.t, err)
-	}
-}
+func (r *rig) post(thread chat.Thread, posts ...wire.Post) { r.Post(address(thread), posts...) }
 
 // said is the text of each of Wilco's messages in a thread.
 func (r *rig) said(thread chat.Thread) (texts []string) {

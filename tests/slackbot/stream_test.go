@@ -44,7 +44,7 @@ func (r *rig) working(thread chat.Thread) (progress chat.Message, write func(str
 	r.every(50*time.Millisecond, func() {
 		mu.Lock()
 		defer mu.Unlock()
-		r.deps.Bus.Hint(address(thread).Session(), wire.Live{Turn: "t1", Text: text})
+		r.Deps.Bus.Hint(address(thread).Session(), wire.Live{Turn: "t1", Text: text})
 	})
 	return progress, func(more string) {
 		mu.Lock()
@@ -153,12 +153,12 @@ func TestSlacksOwnStopButton(t *testing.T) {
 	t.Parallel()
 	r := start(t, fakeslack.Options{})
 	thread := r.Mention(chat.Alice, "go")
-	first := r.next()
+	first := r.Next()
 	progress, write := r.working(thread)
 	write("on and on")
 	r.chat.Wait(thread, streaming)
 	r.PressStop(chat.Bob, thread)
-	if got := r.next(); got.Command == nil || got.Command.Name != wire.Stop || got.Thread != first.Thread || got.From.Name != "bob" {
+	if got := r.Next(); got.Command == nil || got.Command.Name != wire.Stop || got.Thread != first.Thread || got.From.Name != "bob" {
 		t.Errorf("the stop came as %+v", got)
 	}
 	r.mustEnd(thread, progress, "stopped")
