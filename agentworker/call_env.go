@@ -20,7 +20,7 @@ func (r *run) toolEnv(p *plan) *tools.Env {
 	policy, where, policyErr := r.policy(r.state.Thread)
 	agents := r.limitingAgents()
 	barred := catalog.Unreadable(agents...)
-	folders := r.skillFolders()
+	folders, programs := r.skillFolders(), skill.Programs(r.known)
 	return &tools.Env{
 		Dir: cmp.Or(r.skillFolderOf(p), b.Dir), Session: session.Root(r.hold.Session), Blobs: r.Bus, Redact: r.Redact, Web: r.Web,
 		Unreadable: func(rel string) bool { return policyErr != nil || policy.Unreadable(rel) || barred(rel) },
@@ -49,7 +49,7 @@ func (r *run) toolEnv(p *plan) *tools.Env {
 			}
 			command = r.confine(command, decision, b.policy)
 			if command.Read = folders; !command.Fresh {
-				command.Path = skill.Programs(folders)
+				command.Path = programs
 			}
 			// A worker that was frozen must not pass on what its command sent meanwhile.
 			granted := command.AllowHost

@@ -66,7 +66,7 @@ func (r *run) reloadCommand(ctx context.Context, req wire.Request, role gate.Rol
 		return err
 	}
 	said := req.From.Name + " reloaded the catalog. Every thread has it from its next step, and /wilco catalog lists it."
-	r.answer(req, strings.Join(slices.Concat([]string{said}, stock.Missing, catalog.Digest(slices.Concat(stock.Unread, extension.Notes(known)), listNotes)), "\n"))
+	r.answer(req, strings.Join(slices.Concat([]string{said}, stock.Missing, catalog.NoteLines(slices.Concat(stock.Unread, extension.Notes(known)), listNotes)), "\n"))
 	return nil
 }
 

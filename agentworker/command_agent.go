@@ -135,7 +135,7 @@ func (r *run) listAgents(thread wire.Thread, agents []*catalog.Agent, notes []ca
 		lines = append(lines, "Also: "+clipMiddle(strings.Join(rest, ", "), 8000))
 	}
 	lines = append(lines, "Switch with /wilco agent NAME, cycle or off."+r.trustHint(thread, agents))
-	return strings.Join(append(lines, catalog.Digest(notes, listNotes)...), "\n")
+	return strings.Join(append(lines, catalog.NoteLines(notes, listNotes)...), "\n")
 }
 
 func (r *run) offerAgents(req wire.Request, agents []*catalog.Agent) {

@@ -81,7 +81,7 @@ func (r codeTools) diagnosing() lsp.Setting {
 				server.Env[name] = expand(value)
 			}
 			for ending, language := range found.Languages {
-				server.Languages[lsp.Ending(ending)] = language
+				server.Languages[catalog.FileEnding(ending)] = language
 			}
 			s.Servers = append(s.Servers, server)
 		}

@@ -104,9 +104,6 @@ func (p Place) Grant(origin catalog.Origin, kind, name string) *Grant {
 	return g
 }
 
-// HasSecrets reports whether any secret is bound.
-func (g *Grant) HasSecrets() bool { return g.secrets }
-
 // Reaches reports whether a host is bound or among the policy's own. Deny rules win over both.
 func (g *Grant) Reaches(host string, port int) bool {
 	return g.policy.Reaches(gate.Decision{Hosts: g.hosts}, host, port)

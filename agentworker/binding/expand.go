@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wilco/wilco/agentworker/sandbox"
+	"github.com/wilco/wilco/internal/shellword"
 )
 
 // Expand replaces ${NAME}, ${NAME:-fallback} and ${user_config.NAME}, in one pass.
@@ -21,10 +21,10 @@ func (g *Grant) Expand(text string) (expanded string, unset []string) {
 func (g *Grant) Word(text string) (word string, unset []string) {
 	var out, literal strings.Builder
 	unset = g.scan(text, func(s string) { literal.WriteString(s) }, func(name string) {
-		out.WriteString(sandbox.Quote(literal.String()) + `"$` + name + `"`)
+		out.WriteString(shellword.Quote(literal.String()) + `"$` + name + `"`)
 		literal.Reset()
 	})
-	return out.String() + sandbox.Quote(literal.String()), unset
+	return out.String() + shellword.Quote(literal.String()), unset
 }
 
 // NamesFile reports whether text uses a secret file, for which Expand and Word differ.

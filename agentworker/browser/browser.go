@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/wilco/wilco/agentworker/resident"
 	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 // A browser is one Chromium, or one connection to somebody's own.
@@ -27,7 +29,7 @@ type browser struct {
 	attached            bool
 	source              source
 	proxy, bypass       string
-	complaints          tail
+	complaints          clip.End
 	release, hangUp     func()
 
 	conn     *conn
@@ -49,7 +51,7 @@ type browser struct {
 }
 
 func (s *Service) start(ctx context.Context, site *resident.Site, c Caller) (_ *browser, err error) {
-	under, _, err := load[halt](ctx, s.Store, haltKey(c.Root))
+	under, _, err := dispatcher.ReadRecord[halt](ctx, s.Store, haltKey(c.Root))
 	if err != nil {
 		return nil, err
 	} else if under.Off {
@@ -63,7 +65,7 @@ func (s *Service) start(ctx context.Context, site *resident.Site, c Caller) (_ *
 	b := &browser{
 		service: s, site: site, id: rand.Text(), root: c.Root, workspace: c.Workspace, halt: under.ID, attached: c.Attach != "",
 		inUse: make(chan struct{}, 1), spaces: map[string]*space{}, targets: map[target.SessionID]*frames{},
-		source: c.source(), judge: c.Judge, opened: map[string]bool{}, used: time.Now(),
+		source: c.source(), judge: c.Judge, opened: map[string]bool{}, used: time.Now(), complaints: clip.End{Limit: 1000},
 	}
 	if err = b.connect(ctx, c.Attach); err == nil {
 		b.hangUp, err = s.Bus.Answer(statusLine(c.Workspace), func([]byte) []byte { return []byte(b.status()) })
@@ -79,7 +81,7 @@ func (s *Service) start(ctx context.Context, site *resident.Site, c Caller) (_ *
 		if !b.attached && s.Path != "" && !s.Sandbox.HasUnixSockets() {
 			err = fmt.Errorf("%w. Check browser.path: %s", err, needsShell)
 		}
-		if said := b.complaints.String(); said != "" {
+		if said := strings.TrimSpace(strings.ToValidUTF8(b.complaints.String(), "")); said != "" {
 			err = fmt.Errorf("%w. Chromium said:\n%s", err, said)
 		}
 		return nil, fmt.Errorf("the browser did not start: %w", err)

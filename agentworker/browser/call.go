@@ -1,11 +1,9 @@
 package browser
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -17,6 +15,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/plainjson"
 )
 
 const callPatience = time.Minute
@@ -72,12 +71,8 @@ type card struct {
 }
 
 func (c card) String() string {
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(c) // strings always encode
-	return strings.TrimSpace(body.String())
+	body, _ := plainjson.Indent(c) // strings always encode
+	return string(body)
 }
 
 // Preview implements tools.Action. It shows the live page, so that a change to that asks again.

@@ -22,6 +22,8 @@ import (
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/network"
 	jar "github.com/chromedp/cdproto/storage"
+
+	"github.com/wilco/wilco/dispatcher"
 )
 
 const (
@@ -125,7 +127,7 @@ func (s sealer) open(v vault, person string) (p profile, err error) {
 
 // loadProfile gives no stamp for a person who has none.
 func (s *Service) loadProfile(ctx context.Context, person string) (p profile, stamp string, err error) {
-	v, _, err := load[vault](ctx, s.Store, profileKey(person))
+	v, _, err := dispatcher.ReadRecord[vault](ctx, s.Store, profileKey(person))
 	if err != nil || v.Stamp == "" {
 		return p, "", err
 	}

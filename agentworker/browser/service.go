@@ -90,18 +90,10 @@ func haltKey(root string) string       { return "browser-halt:" + root }
 func traceKey(workspace string) string { return "browser-trace:" + workspace }
 func statusLine(root string) string    { return "browser-status:" + root }
 
-func load[T any](ctx context.Context, records storage.Records, key string) (value T, version int64, err error) {
-	record, err := records.Get(ctx, key)
-	if err == nil && record.Version > 0 {
-		err = json.Unmarshal(record.Data, &value)
-	}
-	return value, record.Version, err
-}
-
 // update stores what change makes of a record, unless it gives false.
 func update[T any](ctx context.Context, records storage.Records, key string, life time.Duration, change func(*T) (bool, error)) error {
 	for {
-		value, version, err := load[T](ctx, records, key)
+		value, version, err := dispatcher.ReadRecord[T](ctx, records, key)
 		if err != nil {
 			return err
 		}
@@ -177,7 +169,7 @@ func (s *Service) use(ctx context.Context, c Caller, mayStart bool) (b *browser,
 
 // fate says what became of the workspace's last browser, if it had one. The thread is told of a loss, once.
 func (s *Service) fate(ctx context.Context, c Caller) (string, error) {
-	last, _, err := load[trace](ctx, s.Store, traceKey(c.Workspace))
+	last, _, err := dispatcher.ReadRecord[trace](ctx, s.Store, traceKey(c.Workspace))
 	if err != nil || last.ID == "" {
 		return "", err
 	} else if last.Why != "" {
@@ -190,7 +182,7 @@ func (s *Service) fate(ctx context.Context, c Caller) (string, error) {
 
 // obey ends the browser if it has been halted or withdrawn, or Wilco is paused.
 func (b *browser) obey(ctx context.Context) (ended bool, err error) {
-	now, _, err := load[halt](ctx, b.service.Store, haltKey(b.root))
+	now, _, err := dispatcher.ReadRecord[halt](ctx, b.service.Store, haltKey(b.root))
 	if err != nil {
 		return false, err
 	}

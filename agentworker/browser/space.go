@@ -9,6 +9,8 @@ import (
 	protocol "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/target"
+
+	"github.com/wilco/wilco/dispatcher"
 )
 
 const maxNotes = 20
@@ -131,7 +133,7 @@ func (b *browser) dropForgotten(ctx context.Context) {
 		if owner == "" {
 			continue
 		}
-		if now, _, err := load[vault](ctx, b.service.Store, profileKey(owner)); err == nil && now.Stamp != s.stamp {
+		if now, _, err := dispatcher.ReadRecord[vault](ctx, b.service.Store, profileKey(owner)); err == nil && now.Stamp != s.stamp {
 			b.dispose(ctx, s)
 		}
 	}

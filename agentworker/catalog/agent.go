@@ -57,6 +57,11 @@ const (
 	Repository Source = "repository"
 )
 
+// Strength is higher for the source whose word counts for more.
+func (s Source) Strength() int {
+	return slices.Index([]Source{Bundled, Folder, Operator, Repository}, s)
+}
+
 var agentName = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM._-]*$`)
 
 // ParseAgent reads a definition, and says what it had to leave out. A limit

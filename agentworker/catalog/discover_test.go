@@ -43,7 +43,7 @@ func mustHold(t *testing.T, found Found, want string, noted ...string) {
 	for _, row := range slices.Concat(set.Contents().rows()) {
 		got = append(got, row.kind+" "+row.name)
 	}
-	notes := strings.Join(Digest(set.Notes, 100), "\n")
+	notes := strings.Join(NoteLines(set.Notes, 100), "\n")
 	if strings.Join(got, ", ") != want || len(noted) == 0 && notes != "" {
 		t.Errorf("it found %s\nwant     %s\n%s", strings.Join(got, ", "), want, notes)
 	}
@@ -114,7 +114,7 @@ func TestEveryFileIsReadOrExplained(t *testing.T) {
 	if got := namesIn(found); !slices.Equal(got, []string{"one", "two", "linked", "ONE"}) {
 		t.Errorf("it found %q", got)
 	}
-	notes := strings.Join(Digest(new(Set).With(found).Notes, 100), "\n")
+	notes := strings.Join(NoteLines(new(Set).With(found).Notes, 100), "\n")
 	for _, want := range []string{
 		"README.md was skipped: it does not start", "open.md was skipped: its frontmatter never ends", "nameless.md was skipped: it has no name",
 		"cannot be a name", "huge.md was skipped: it is over", "binary.md was skipped",

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/folder"
 )
 
 const installedFile = "plugins/installed_plugins.json"
@@ -87,9 +89,9 @@ func installedAt(data json.RawMessage, home string) (string, error) {
 		}
 	}
 	// A folder that was copied from another machine or user has its plugins with it.
-	if _, rest, ok := strings.Cut("/"+written, "/plugins/"); ok && filepath.IsLocal(rest) && exists(filepath.Join(home, rest)) {
+	if _, rest, ok := strings.Cut("/"+written, "/plugins/"); ok && filepath.IsLocal(rest) && folder.Exists(filepath.Join(home, rest)) {
 		return filepath.Join(home, rest), nil
-	} else if !filepath.IsAbs(dir) || !exists(dir) {
+	} else if !filepath.IsAbs(dir) || !folder.Exists(dir) {
 		return "", fmt.Errorf("its installPath, %.200q, does not exist; install it again, or add it with `wilco plugin add`", records[i].Path)
 	}
 	return filepath.Clean(dir), nil

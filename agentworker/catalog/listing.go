@@ -182,7 +182,22 @@ func (f Found) Listing(filter string, most int) string {
 		rows = rows[n:]
 	}
 	if notes := slices.DeleteFunc(slices.Clone(f.Notes), func(n Note) bool { return !matches("notes", n.Path, n.Text) }); len(notes) > 0 {
-		lines = append(append(lines, fmt.Sprintf("Notes (%d):", len(notes))), Digest(notes, most)...)
+		lines = append(append(lines, fmt.Sprintf("Notes (%d):", len(notes))), NoteLines(notes, most)...)
 	}
 	return cmp.Or(strings.Join(lines, "\n"), "There is nothing to list.")
+}
+
+// DescribeTools names an agent's tools for people.
+func (a *Agent) DescribeTools() string {
+	text := strings.Join(a.Tools[:min(len(a.Tools), 40)], ", ")
+	switch {
+	case a.Tools == nil || slices.Contains(a.Tools, everyTool):
+		text = "all"
+	case text == "":
+		return "none"
+	}
+	if len(a.Disallowed) > 0 {
+		text += ", but not " + strings.Join(a.Disallowed[:min(len(a.Disallowed), 40)], ", ")
+	}
+	return printable.Line(text)
 }

@@ -44,8 +44,7 @@ func skillStays(old, newer *Skill) bool {
 }
 
 func extensionStays(old, newer Extension) bool {
-	order := []Source{Bundled, Folder, Operator, Repository}
-	return slices.Index(order, old.Source) > slices.Index(order, newer.Source)
+	return old.Source.Strength() > newer.Source.Strength()
 }
 
 // overlay gives the winners in the order of their names, and notes the losers

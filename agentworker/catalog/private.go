@@ -55,7 +55,7 @@ func (r *reader) shareable(name string) (string, error) {
 // credentialsIn names what at the top of a folder looks like someone's credentials, if anything does.
 func credentialsIn(dir string, contents listing) string {
 	for _, file := range privateFiles {
-		if first, _, _ := strings.Cut(file, "/"); contents.has(first) && exists(filepath.Join(dir, file)) {
+		if first, _, _ := strings.Cut(file, "/"); contents.has(first) && folder.Exists(filepath.Join(dir, file)) {
 			return file
 		}
 	}
@@ -73,9 +73,4 @@ func realHome() string {
 	home, _ := os.UserHomeDir() // there may be none
 	resolved, _ := filepath.EvalSymlinks(home)
 	return resolved
-}
-
-func exists(name string) bool {
-	_, err := os.Lstat(name)
-	return err == nil
 }

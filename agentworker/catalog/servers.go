@@ -187,7 +187,12 @@ func parseLanguageServer(name string, data json.RawMessage, origin Origin) (s La
 		Options: written.Options, Settings: written.Settings,
 	}
 	for ending, language := range written.Languages {
-		s.Languages["."+strings.TrimLeft(strings.ToLower(strings.TrimSpace(ending)), "*.")] = language
+		s.Languages[FileEnding(ending)] = language
 	}
 	return s, nil
+}
+
+// FileEnding gives an ending as a LanguageServer has it, however it was typed.
+func FileEnding(typed string) string {
+	return "." + strings.TrimLeft(strings.ToLower(strings.TrimSpace(typed)), "*.")
 }

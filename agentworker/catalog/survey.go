@@ -46,15 +46,15 @@ func Survey(name string) Found {
 // isBarePlugin tells a plugin with no manifest by where it lies and what it has.
 func isBarePlugin(dir string) bool {
 	return strings.HasSuffix(filepath.Dir(dir), "plugins") && !slices.Contains([]string{"cache", "marketplaces"}, filepath.Base(dir)) &&
-		slices.ContainsFunc(components(), func(c component) bool { return exists(filepath.Join(dir, c.usual)) })
+		slices.ContainsFunc(components(), func(c component) bool { return folder.Exists(filepath.Join(dir, c.usual)) })
 }
 
 // enclosingPlugin gives the nearest plugin above a path in its repository, or else nothing.
 func enclosingPlugin(name string) string {
-	for dir := filepath.Dir(name); dir != name && !exists(filepath.Join(name, ".git")); name, dir = dir, filepath.Dir(dir) {
+	for dir := filepath.Dir(name); dir != name && !folder.Exists(filepath.Join(name, ".git")); name, dir = dir, filepath.Dir(dir) {
 		if filepath.Base(dir) == ".claude" {
 			break
-		} else if exists(filepath.Join(dir, manifestFile)) || exists(filepath.Join(dir, hooksFile)) || isBarePlugin(dir) {
+		} else if folder.Exists(filepath.Join(dir, manifestFile)) || folder.Exists(filepath.Join(dir, hooksFile)) || isBarePlugin(dir) {
 			return dir
 		}
 	}

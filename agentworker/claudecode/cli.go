@@ -16,6 +16,7 @@ import (
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/resident"
 	"github.com/wilco/wilco/agentworker/sandbox"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -41,7 +42,7 @@ type cli struct {
 	prefix  model.Prefix
 	door    *door
 	lines   <-chan gjson.Result
-	stderr  opening
+	stderr  clip.Start
 
 	known   mark     // the history that it holds
 	waiting *request // nil once it has been answered
@@ -171,14 +172,5 @@ func (c *cli) whyGone() error {
 	if err != nil {
 		return err
 	}
-	return fmt.Errorf("it exited with code %d: %q", exit.Code, strings.TrimSpace(string(c.stderr)))
-}
-
-// opening keeps the start of what is written to it.
-type opening []byte
-
-func (o *opening) Write(p []byte) (int, error) {
-	const most = 300
-	*o = append(*o, p[:min(len(p), most-len(*o))]...)
-	return len(p), nil
+	return fmt.Errorf("it exited with code %d: %q", exit.Code, strings.TrimSpace(string(c.stderr.Kept)))
 }

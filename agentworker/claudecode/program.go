@@ -12,6 +12,7 @@ import (
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/resident"
 	"github.com/wilco/wilco/agentworker/sandbox"
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const installation = "run `npm install -g @anthropic-ai/claude-code@2.1.358` on every worker, so that claude is on Wilco's PATH, " +
@@ -90,7 +91,7 @@ func (p Program) script(ref model.Ref) string {
 }
 
 func (p Program) start(site *resident.Site, prefix model.Prefix) (*cli, error) {
-	c := &cli{site: site, prefix: prefix, door: newDoor(prefix, "placeholder-"+rand.Text())}
+	c := &cli{site: site, prefix: prefix, door: newDoor(prefix, "placeholder-"+rand.Text()), stderr: clip.Start{Limit: 300}}
 	process, err := site.Start(site.Dirs, sandbox.Command{
 		Script: p.script(prefix.Model), Env: map[string]string{"WILCO_RELAY_PASS": c.door.pass},
 		Fresh: true, Apart: true, Read: []string{filepath.Dir(p.path)}, Serve: c.door, Output: &c.stderr,

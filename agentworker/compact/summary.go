@@ -55,9 +55,9 @@ func Accept(c session.Compaction, reply model.Reply) string {
 // own making, in which other people's text is already fenced.
 type entry struct{ source, text string }
 
-// within quotes whatever it clips, since clipping could join the start of one
+// render quotes whatever it clips, since clipping could join the start of one
 // element to the end of another.
-func (e entry) within(limit int) string {
+func (e entry) render(limit int) string {
 	if e.source == "" && len(e.text) <= limit {
 		return e.text
 	} else if e.source == "" {
@@ -94,7 +94,7 @@ func entriesOf(history []model.Message) (entries []entry) {
 func Transcript(history []model.Message) string {
 	var text strings.Builder
 	for _, e := range entriesOf(history) {
-		text.WriteString(e.within(len(e.text)) + "\n\n")
+		text.WriteString(e.render(len(e.text)) + "\n\n")
 	}
 	return text.String()
 }
@@ -112,7 +112,7 @@ func NextPiece(c session.Compaction, history []model.Message) (piece string, aft
 		parts = append(parts, prompt.Quoted("your summary of the conversation up to here", c.Summary))
 	}
 	for size := 0; c.Read < len(entries); c.Read++ {
-		text := entries[c.Read].within(limit)
+		text := entries[c.Read].render(limit)
 		if size > 0 && size+len(text) > c.Piece {
 			break
 		}

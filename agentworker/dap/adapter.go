@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/wilco/wilco/agentworker/sandbox"
+	"github.com/wilco/wilco/internal/shellword"
 )
 
 // PortWord stands in an adapter's command for a loopback port on which it is
@@ -136,7 +137,7 @@ func commandLine(words ...string) string {
 	words = slices.Clone(words)
 	for i, word := range words {
 		if word == "" || strings.ContainsFunc(word, special) || i == 0 && strings.Contains(word, "=") {
-			words[i] = sandbox.Quote(word)
+			words[i] = shellword.Quote(word)
 		}
 	}
 	return strings.Join(words, " ")

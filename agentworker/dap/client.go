@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/wilco/wilco/internal/clip"
 	"github.com/wilco/wilco/internal/framing"
 )
 
@@ -40,7 +41,7 @@ type state struct {
 type client struct {
 	conn   *framing.Conn
 	state  framing.Watched[state]
-	output framing.Tail
+	output clip.End
 }
 
 func (c *client) connect(r io.Reader, w io.Writer) { c.conn = framing.Open(r, w, c.handle) }

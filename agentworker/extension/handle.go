@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/schema"
 )
 
 const (
@@ -74,12 +75,7 @@ func (h handler) validate(input json.RawMessage) error {
 	if h.schema == nil {
 		return nil
 	}
-	resolved, err := resolve(h.schema)
-	var value any
-	if err = errors.Join(err, json.Unmarshal(input, &value)); err != nil {
-		return err
-	}
-	return resolved.Validate(value)
+	return schema.Check(h.schema, input)
 }
 
 // act serves a running handler.

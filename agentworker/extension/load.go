@@ -75,7 +75,7 @@ func (p *Pool) load(ctx context.Context, set *catalog.Set, commands []string) (*
 	next, names := *set, claims{set: set, commands: commands, owners: map[string]string{}}
 	next.Extensions = slices.Clone(set.Extensions)
 	// The strongest source has the first claim to a name, and its hooks the first say.
-	slices.SortStableFunc(next.Extensions, func(a, b catalog.Extension) int { return strength(b.Source) - strength(a.Source) })
+	slices.SortStableFunc(next.Extensions, func(a, b catalog.Extension) int { return b.Source.Strength() - a.Source.Strength() })
 	var found catalog.Found
 	for i, e := range next.Extensions {
 		var err error
@@ -94,10 +94,6 @@ func (p *Pool) load(ctx context.Context, set *catalog.Set, commands []string) (*
 	}
 	found.Notes = Notes(&next)
 	return next.With(found), nil
-}
-
-func strength(source catalog.Source) int {
-	return slices.Index([]catalog.Source{catalog.Folder, catalog.Operator, catalog.Repository}, source)
 }
 
 // Notes says which extensions of a loaded set are broken, and what was left out of the others.

@@ -11,11 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/schema"
 )
 
 const (
@@ -88,7 +87,7 @@ func (m *machine) addTool(text string) error {
 	case slices.ContainsFunc(m.gives.Tools, func(t catalog.ExtensionTool) bool { return t.Name == tool.Name }):
 		return fmt.Errorf("%s is registered twice", tool.Name)
 	default:
-		if _, err := resolve(tool.Schema); err != nil {
+		if err := checkSchema(tool.Schema); err != nil {
 			return err
 		}
 	}
@@ -103,21 +102,18 @@ func isWilcos(tool string) bool {
 	return gate.Reserves(tool) || catalog.IsTool(tool) || tool == CommandTool || tool == model.Carrier
 }
 
-// resolve has no loader, so a schema cannot name a file or an address.
-func resolve(text json.RawMessage) (resolved *jsonschema.Resolved, err error) {
-	var schema jsonschema.Schema
-	if err = json.Unmarshal(text, &schema); err == nil {
-		resolved, err = schema.Resolve(nil)
+func checkSchema(text json.RawMessage) error {
+	resolved, err := schema.Resolve(text)
+	if err != nil {
+		return err
 	}
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("schema is not a JSON Schema: %w", err)
-	case schema.Type != "object":
-		return nil, errors.New(`schema must have type: "object"`)
-	case len(schema.AnyOf)+len(schema.OneOf)+len(schema.AllOf) > 0:
-		return nil, errors.New("some providers refuse anyOf, oneOf and allOf at the top of a schema; put them under a property")
+	switch top := resolved.Schema(); {
+	case top.Type != "object":
+		return errors.New(`schema must have type: "object"`)
+	case len(top.AnyOf)+len(top.OneOf)+len(top.AllOf) > 0:
+		return errors.New("some providers refuse anyOf, oneOf and allOf at the top of a schema; put them under a property")
 	}
-	return resolved, nil
+	return nil
 }
 
 func (m *machine) addCommand(text string) error {

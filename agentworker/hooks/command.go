@@ -9,6 +9,8 @@ import (
 	"github.com/wilco/wilco/agentworker/binding"
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/sandbox"
+	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/shellword"
 )
 
 const (
@@ -34,7 +36,7 @@ func (h *Handler) script(grant *binding.Grant, workspace string) (string, error)
 		if script, unset = grant.Exec(h.Command, h.Args...); len(unset) > 0 {
 			return "", unbound(unset, grant)
 		}
-	} else if sandbox.Quote(h.Root) == "'"+h.Root+"'" { // Claude Code fills this in even between single quotes
+	} else if shellword.Quote(h.Root) == "'"+h.Root+"'" { // Claude Code fills this in even between single quotes
 		script = strings.ReplaceAll(script, "'${"+binding.PluginRoot+"}", "'"+h.Root)
 	}
 	if h.Plugin != "" || h.Root == "" && h.Source != catalog.Repository {
@@ -48,7 +50,7 @@ func unbound(names []string, grant *binding.Grant) error {
 }
 
 func (r *Round) runCommand(ctx context.Context, h *Handler, grant *binding.Grant, stdin []byte) (end ending, err error) {
-	var stderr head
+	stderr := clip.Start{Limit: maxStderrBytes}
 	command := sandbox.Command{Timeout: h.timeout(), Output: &stderr, ReadOnly: r.ReadOnly, Read: []string{r.Scratch}}
 	if command.Script, err = h.script(grant, r.Place.Dirs.Workspace); err != nil {
 		return end, err
@@ -68,16 +70,16 @@ func (r *Round) runCommand(ctx context.Context, h *Handler, grant *binding.Grant
 		return ending{}, err
 	}
 	exit, err := process.Wait()
-	end.code, end.stderr = exit.Code, stderr
+	end.code, end.stderr = exit.Code, stderr.Kept
 	switch {
 	case err != nil:
 	case exit.TimedOut:
 		err = h.timedOut()
 	case exit.Code == 0, exit.Code == blockingExit:
 	case len(exit.Blocked) > 0:
-		end.stderr = fmt.Appendf(nil, "the sandbox blocked %s, which an admin can add to bindings.%s.hosts. %s", exit.Blocked[0], grant.Key, stderr)
+		end.stderr = fmt.Appendf(nil, "the sandbox blocked %s, which an admin can add to bindings.%s.hosts. %s", exit.Blocked[0], grant.Key, stderr.Kept)
 	case r.ReadOnly:
-		end.stderr = fmt.Appendf(nil, "(for now it can neither write nor use the network) %s", stderr)
+		end.stderr = fmt.Appendf(nil, "(for now it can neither write nor use the network) %s", stderr.Kept)
 	}
 	return end, err
 }
@@ -88,12 +90,4 @@ func readAnswer(from io.Reader) ([]byte, error) {
 		return nil, errTooMuch
 	}
 	return data, err
-}
-
-// head keeps the start of what is written to it.
-type head []byte
-
-func (h *head) Write(p []byte) (int, error) {
-	*h = append(*h, p[:min(len(p), maxStderrBytes-len(*h))]...)
-	return len(p), nil
 }

@@ -119,8 +119,7 @@ func TestOnlyTheStrictestAnswerCounts(t *testing.T) {
 func TestAHandlerSeesTheInputThatTheToolWillRead(t *testing.T) {
 	for input, want := range map[string]string{
 		`{"file_path":"a/../b"}`:                     `{"file_path":"/w/b"}`,
-		`{"file_path":"a","FILE_PATH":"b"}`:          `{"file_path":"/w/b"}`,
-		`{"File_Path":"a","file_path":null}`:         `{"file_path":"/w/a"}`,
+		`{"file_path":"a","content":null}`:           `{"file_path":"/w/a"}`,
 		`{"file_path":"output://1","content":"<&>"}`: `{"content":"<&>","file_path":"output://1"}`,
 		`{"content":"a \u0026\u0026 \u0072m"}`:       `{"content":"a && rm"}`,
 	} {

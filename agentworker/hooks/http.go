@@ -2,7 +2,6 @@ package hooks
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"slices"
-	"strconv"
 
 	"github.com/wilco/wilco/agentworker/binding"
 	"github.com/wilco/wilco/internal/netguard"
@@ -44,11 +42,10 @@ func post(ctx context.Context, h *Handler, grant *binding.Grant, body []byte, vi
 
 func (h *Handler) request(ctx context.Context, grant *binding.Grant, body []byte) (*http.Request, error) {
 	address, err := url.Parse(h.URL)
-	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" {
+	if err != nil || !netguard.IsWeb(address) {
 		return nil, errors.New("its url does not start with http:// or https:// and a host")
 	}
-	port, _ := strconv.Atoi(cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme])) // Parse has checked it
-	if !grant.Reaches(netguard.Normalize(address.Hostname()), port) {
+	if !grant.Reaches(netguard.Normalize(address.Hostname()), netguard.Port(address)) {
 		return nil, fmt.Errorf("it may not reach %s, which an admin can add to bindings.%s.hosts in wilco.yaml", address.Host, grant.Key)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, h.URL, bytes.NewReader(body))

@@ -6,10 +6,11 @@ import (
 	"maps"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 
+	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/plainjson"
 )
 
 // Input is what a handler reads, under Claude Code's names.
@@ -57,52 +58,24 @@ func PermissionMode(mode gate.Mode) string {
 	return string(mode)
 }
 
-// fieldsOf lists the keys that hooks read of a built-in tool's input. The first may be a path.
-func fieldsOf(tool string) []string {
-	switch tool {
-	case "Bash":
-		return []string{"command", "timeout", "description", "run_in_background", "hosts"}
-	case "Read", "Write", "Edit", "PostFile", "debug_print":
-		return []string{"file_path", "content", "old_string", "new_string", "replace_all", "offset", "limit", "files", "probes"}
-	case "Grep", "Glob":
-		return []string{"path", "pattern", "glob", "type", "output_mode"}
-	case "WebFetch", "WebSearch":
-		return []string{"url", "prompt", "query"}
-	case "Agent":
-		return []string{"subagent_type", "prompt", "description", "model", "isolation", "run_in_background", "tasks", "chain"}
-	case "Skill":
-		return []string{"skill", "args"}
-	}
-	return nil
-}
-
 // fields is a call's input.
 type fields map[string]json.RawMessage
 
-// readFields sees an input as the tool will: a key counts in any letter case,
-// and the last one that is not null wins. Otherwise a guard could be shown one
-// command while another runs.
+// readFields can take keys as they are written: a call in which one is repeated,
+// or in another letter case, is invalid and never runs.
 func readFields(tool string, input json.RawMessage) fields {
-	known, read := fieldsOf(tool), fields{}
-	decoder := json.NewDecoder(bytes.NewReader(input))
-	for _, err := decoder.Token(); err == nil && decoder.More(); {
-		var token json.Token
-		var value json.RawMessage
-		if token, err = decoder.Token(); err == nil {
-			err = decoder.Decode(&value)
-		}
-		key, _ := token.(string)
-		i := slices.IndexFunc(known, func(name string) bool { return strings.EqualFold(name, key) })
-		if i >= 0 {
-			key = known[i]
-		}
+	var read fields
+	_ = json.Unmarshal(input, &read) // what is no object has none
+	for key, value := range read {
 		var text string
-		if bytes.Contains(value, []byte(`\u`)) && value[0] == '"' && json.Unmarshal(value, &text) == nil {
-			value = encode(text) // a guard that greps must find what a log or a model has escaped
+		if string(value) == "null" && catalog.IsTool(tool) { // which takes it for absent
+			delete(read, key)
+		} else if bytes.Contains(value, []byte(`\u`)) && json.Unmarshal(value, &text) == nil {
+			read[key] = encode(text) // a guard that greps must find what a log or a model has escaped
 		}
-		if err == nil && (i < 0 || string(value) != "null") {
-			read[key] = value
-		}
+	}
+	if read == nil {
+		return fields{}
 	}
 	return read
 }
@@ -114,12 +87,17 @@ func (f fields) text(key string) (text string) {
 
 // changePath applies a change to the path that a file tool is given.
 func (f fields) changePath(tool string, change func(string) string) {
-	known := fieldsOf(tool)
-	if len(known) == 0 || !strings.HasSuffix(known[0], "path") {
+	var key string
+	switch tool {
+	case "Read", "Write", "Edit", "PostFile", "debug_print":
+		key = "file_path"
+	case "Grep", "Glob":
+		key = "path"
+	default:
 		return
 	}
-	if path := f.text(known[0]); path != "" && !strings.HasPrefix(path, "output://") {
-		f[known[0]] = encode(change(path))
+	if path := f.text(key); path != "" && !strings.HasPrefix(path, "output://") {
+		f[key] = encode(change(path))
 	}
 }
 
@@ -181,9 +159,6 @@ func toolResponse(tool string, input fields, text string) json.RawMessage {
 
 // encode leaves <, > and & as they are, since many hooks grep their input.
 func encode(value any) json.RawMessage {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it is given only strings, numbers and valid JSON
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+	data, _ := plainjson.Marshal(value) // it is given only strings, numbers and valid JSON
+	return data
 }

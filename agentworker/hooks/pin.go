@@ -12,7 +12,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker/binding"
 	"github.com/wilco/wilco/agentworker/catalog"
-	"github.com/wilco/wilco/agentworker/sandbox"
+	"github.com/wilco/wilco/internal/shellword"
 )
 
 // home stands for the home folder in a path. No real path starts so.
@@ -60,13 +60,13 @@ func (p *pinner) rewrite(command string) (string, error) {
 			} else {
 				text := strings.ReplaceAll(p.text(script), home, "$HOME")
 				if inner, err := new(*p).rewrite(text); err == nil && inner != text {
-					settled[script] = sandbox.Quote(inner)
+					settled[script] = shellword.Quote(inner)
 				}
 			}
 		case *syntax.Word:
 			place := p.place(p.text(n))
 			if kept := p.keptCopy(place, scripts[n]); kept != "" && settled[n] == "" {
-				settled[n] = sandbox.Quote(kept)
+				settled[n] = shellword.Quote(kept)
 			}
 			if n == moveTo {
 				p.cwd = place

@@ -16,6 +16,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/plainjson"
 )
 
 const (
@@ -103,12 +104,9 @@ func describe(command string, scripts map[string]string) (string, error) {
 }
 
 func encode[T any](input T) (string, error) {
-	var question strings.Builder
-	encoder := json.NewEncoder(&question)
-	encoder.SetEscapeHTML(false) // && and > must read as they do in a shell
-	err := encoder.Encode(input)
+	question, err := plainjson.Marshal(input)
 	// A local server may take a chat template's own tokens for the end of the message.
-	return templateToken.ReplaceAllStringFunc(question.String(), func(token string) string {
+	return templateToken.ReplaceAllStringFunc(string(question)+"\n", func(token string) string {
 		return fmt.Sprintf(`\u%04x%s`, token[0], token[1:])
 	}), err
 }

@@ -6,11 +6,11 @@ import (
 	"math"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/wilco/wilco/agentworker/binding"
 	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/internal/printable"
 )
 
 // All is a number of lines that leaves none out.
@@ -29,10 +29,7 @@ func section(title string, items []string, most int) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "\n%s (%d):", title, len(items))
 	for _, item := range items[:min(len(items), most)] {
-		if strings.ContainsFunc(item, func(r rune) bool { return !strconv.IsGraphic(r) }) {
-			item = strconv.Quote(item)
-		}
-		text.WriteString("\n• " + item)
+		text.WriteString("\n• " + printable.Line(item))
 	}
 	if len(items) > most {
 		fmt.Fprintf(&text, "\n• and %d more", len(items)-most)

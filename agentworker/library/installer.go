@@ -71,7 +71,7 @@ func (in Installer) Update(ctx context.Context, name, ref string) error {
 func (in Installer) install(ctx context.Context, verb string, p Package, found catalog.Found) error {
 	if found.Count() == 0 {
 		lines := []string{"there is no skill, command, agent, workflow, hook, server or extension in that; check the folder, or name one with --path"}
-		return errors.New(strings.Join(append(lines, catalog.Digest(found.Notes, 20)...), "\n"))
+		return errors.New(strings.Join(append(lines, catalog.NoteLines(found.Notes, 20)...), "\n"))
 	}
 	if err := in.Registry.Install(ctx, p); err != nil {
 		return err

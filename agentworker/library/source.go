@@ -72,7 +72,7 @@ func (w Wish) source(installed []Plugin) (s Source, name string, err error) {
 			text, s.Ref = parts[1], parts[2]
 		}
 	}
-	if s.Path, err = within(w.Path); err != nil {
+	if s.Path, err = innerPath(w.Path); err != nil {
 		return s, name, err
 	}
 	known := slices.IndexFunc(installed, func(p Plugin) bool { return text != "" && strings.EqualFold(p.Source.Marketplace, text) })
@@ -98,8 +98,8 @@ func isFolder(name string) bool {
 	return err == nil && info.IsDir()
 }
 
-// within gives "" for the top.
-func within(written string) (string, error) {
+// innerPath gives "" for the top.
+func innerPath(written string) (string, error) {
 	switch name := path.Clean(strings.TrimSpace(written)); {
 	case name == ".":
 		return "", nil

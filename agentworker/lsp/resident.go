@@ -12,6 +12,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker/resident"
 	"github.com/wilco/wilco/agentworker/sandbox"
+	"github.com/wilco/wilco/internal/clip"
 	"github.com/wilco/wilco/internal/framing"
 )
 
@@ -27,7 +28,7 @@ type running struct {
 	cover   cover
 	site    *resident.Site
 	process *sandbox.Process
-	said    *framing.Tail
+	said    *clip.End
 	turn    chan struct{} // holds a token while a call has the server
 }
 
@@ -49,7 +50,7 @@ func (s Server) start(ctx context.Context, site *resident.Site, covered cover) (
 	if err != nil {
 		return nil, err
 	}
-	r := &running{cover: covered, site: site, said: &framing.Tail{Limit: 1000}, turn: make(chan struct{}, 1)}
+	r := &running{cover: covered, site: site, said: &clip.End{Limit: 1000}, turn: make(chan struct{}, 1)}
 	command := sandbox.Command{
 		Script: sandbox.Exec(s.Command[0], s.Command[1:]...), ReadOnly: true, Cover: covered.paths, Output: r.said,
 		Env: map[string]string{"XDG_CACHE_HOME": dirs.Temp},

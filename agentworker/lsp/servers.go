@@ -75,11 +75,6 @@ func pick(added []Server, file string) (Server, bool) {
 	return Server{}, false
 }
 
-// Ending gives a file ending as Languages has it, however it was typed.
-func Ending(typed string) string {
-	return "." + strings.TrimLeft(strings.ToLower(strings.TrimSpace(typed)), "*.")
-}
-
 func (s Server) language(file string) string { return s.Languages[strings.ToLower(path.Ext(file))] }
 
 // completedFrom adds what Wilco knows of the program, whoever names it.

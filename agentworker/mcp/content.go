@@ -17,6 +17,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/wilco/wilco/agentworker/tools"
+	"github.com/wilco/wilco/internal/plainjson"
 )
 
 // content gathers what a server sent, in the forms that a model takes.
@@ -52,11 +53,8 @@ func (c *content) addResult(result *sdk.CallToolResult) {
 	if value == nil || slices.ContainsFunc(c.parts, func(text string) bool { return repeats(value, text) }) {
 		return
 	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it was decoded from JSON
-	if c.addText(strings.TrimSpace(text.String())); isRounded(value) {
+	text, _ := plainjson.Marshal(value) // it was decoded from JSON
+	if c.addText(string(text)); isRounded(value) {
 		c.addText("[In that JSON, whole numbers of 16 digits or more may have been rounded]")
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/wilco/wilco/agentworker/binding"
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/sandbox"
+	"github.com/wilco/wilco/internal/shellword"
 )
 
 // access is what a server may do with the workspace.
@@ -71,7 +72,7 @@ func (s *Server) command(grant *binding.Grant, dirs sandbox.Dirs) (sandbox.Dirs,
 			c.Env[name], _ = grant.Expand(s.Env[name])
 		}
 	}
-	c.Script = "cd -- " + sandbox.Quote(folder) + " || exit\n" + strings.Join(exports, "") + run
+	c.Script = "cd -- " + shellword.Quote(folder) + " || exit\n" + strings.Join(exports, "") + run
 	return dirs, c, unsetError(grant.Key, unset)
 }
 

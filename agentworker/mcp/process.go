@@ -18,6 +18,7 @@ import (
 	"github.com/wilco/wilco/agentworker/binding"
 	"github.com/wilco/wilco/agentworker/resident"
 	"github.com/wilco/wilco/agentworker/sandbox"
+	"github.com/wilco/wilco/internal/clip"
 	"github.com/wilco/wilco/internal/redact"
 )
 
@@ -34,9 +35,9 @@ type process struct {
 	redact *redact.Redactor
 	stderr io.WriteCloser // redacts, before anything is cut
 	flush  sync.Once
+	tail   clip.End
 
 	mu      sync.Mutex
-	tail    []byte
 	blocked []string
 }
 
@@ -45,8 +46,8 @@ func startProcess(s *Server, grant *binding.Grant, site *resident.Site) (*proces
 	if err != nil {
 		return nil, err
 	}
-	p := &process{key: grant.Key, redact: s.session.Redact}
-	p.stderr = p.redact.Writer(p)
+	p := &process{key: grant.Key, redact: s.session.Redact, tail: clip.End{Limit: tailBytes}}
+	p.stderr = p.redact.Writer(&p.tail)
 	c.Output, c.AllowHost = p.stderr, func(host string, port int) bool {
 		allowed := grant.Reaches(host, port)
 		p.mu.Lock()
@@ -60,17 +61,8 @@ func startProcess(s *Server, grant *binding.Grant, site *resident.Site) (*proces
 	return p, err
 }
 
-// Write keeps the end of what the server prints.
-func (p *process) Write(data []byte) (int, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.tail = append(p.tail, data[max(0, len(data)-tailBytes):]...)
-	p.tail = slices.Delete(p.tail, 0, max(0, len(p.tail)-tailBytes))
-	return len(data), nil
-}
-
 func (p *process) transport() sdk.Transport {
-	stray := func(line []byte) { _, _ = p.Write([]byte(p.redact.String(string(line)) + "\n")) }
+	stray := func(line []byte) { _, _ = p.tail.Write([]byte(p.redact.String(string(line)) + "\n")) }
 	return &sdk.IOTransport{Reader: io.NopCloser(newMessages(p.Stdout, stray)), Writer: p.Stdin, MaxLineLength: -1}
 }
 
@@ -104,8 +96,8 @@ func (p *process) explain() string {
 	if len(p.blocked) > 0 {
 		notes = append(notes, fmt.Sprintf("The sandbox kept it from %s. An admin can allow that in wilco.yaml, under bindings: {%q: {hosts: […]}}.", strings.Join(p.blocked, ", "), p.key))
 	}
-	if tail := bytes.TrimSpace(p.tail); ended && len(tail) > 0 {
-		notes = append(notes, "The last that it printed:\n"+strings.ToValidUTF8(string(tail), ""))
+	if tail := strings.TrimSpace(p.tail.String()); ended && tail != "" {
+		notes = append(notes, "The last that it printed:\n"+strings.ToValidUTF8(tail, ""))
 	}
 	return strings.Join(notes, "\n")
 }

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -53,7 +51,7 @@ func newRemote(site context.Context, s *Server, grant *binding.Grant) (*remote, 
 		return nil, err
 	}
 	var err error
-	if r.address, err = url.Parse(strings.TrimSpace(text)); err != nil || r.address.Scheme != "http" && r.address.Scheme != "https" || r.address.Hostname() == "" {
+	if r.address, err = url.Parse(strings.TrimSpace(text)); err != nil || !netguard.IsWeb(r.address) {
 		return nil, errors.New("its url is not an http or https address; correct the definition")
 	}
 	// A definition may name its own host, unless the admin has listed some.
@@ -61,7 +59,7 @@ func newRemote(site context.Context, s *Server, grant *binding.Grant) (*remote, 
 	if len(hosts) == 0 {
 		hosts = []string{r.address.Host}
 	}
-	if !s.session.Place.Policy.Reaches(gate.Decision{Hosts: hosts}, r.address.Hostname(), portOf(r.address)) {
+	if !s.session.Place.Policy.Reaches(gate.Decision{Hosts: hosts}, r.address.Hostname(), netguard.Port(r.address)) {
 		return nil, fmt.Errorf("it is at %s, which a deny rule bars or the hosts of the binding %q leave out; an admin can change that in wilco.yaml", r.address.Host, grant.Key)
 	}
 	r.wire = &http.Transport{DialContext: s.session.Dial, ForceAttemptHTTP2: true, IdleConnTimeout: 30 * time.Second, MaxResponseHeaderBytes: 256 << 10}
@@ -71,13 +69,8 @@ func newRemote(site context.Context, s *Server, grant *binding.Grant) (*remote, 
 	return r, nil
 }
 
-func portOf(address *url.URL) int {
-	port, _ := strconv.Atoi(cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme]))
-	return port
-}
-
 func sameOrigin(a, b *url.URL) bool {
-	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && portOf(a) == portOf(b)
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && netguard.Port(a) == netguard.Port(b)
 }
 
 func (r *remote) transport() sdk.Transport {

@@ -5,6 +5,8 @@ import (
 	"io"
 	"os"
 	"strings"
+
+	"github.com/wilco/wilco/internal/shellword"
 )
 
 // A Process is a command that Wilco talks to. Its Output gets standard error alone.
@@ -66,10 +68,7 @@ func (p *Process) Close() error {
 func Exec(program string, args ...string) string {
 	words := []string{"exec", "--"}
 	for _, word := range append([]string{program}, args...) {
-		words = append(words, Quote(word))
+		words = append(words, shellword.Quote(word))
 	}
 	return strings.Join(words, " ")
 }
-
-// Quote makes text one word for bash.
-func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

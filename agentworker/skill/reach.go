@@ -3,7 +3,6 @@ package skill
 import (
 	"cmp"
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -87,11 +86,14 @@ func Folders(s *catalog.Skill) (folders []string) {
 	return folders
 }
 
-// Programs gives the bin folders of those that are plugins.
-func Programs(folders []string) (bins []string) {
-	for _, folder := range folders {
-		if info, err := os.Stat(filepath.Join(folder, "bin")); err == nil && info.IsDir() && !strings.Contains(folder, ":") {
-			bins = append(bins, filepath.Join(folder, "bin"))
+// Programs gives the plugins' bin folders, for PATH. The set may be nil.
+func Programs(set *catalog.Set) (bins []string) {
+	if set == nil {
+		return nil
+	}
+	for _, plugin := range set.Plugins {
+		if plugin.Programs != "" && !strings.Contains(plugin.Programs, ":") {
+			bins = append(bins, filepath.Join(plugin.Programs, "bin"))
 		}
 	}
 	return bins

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/wilco/wilco/internal/shellword"
 )
 
 // maxParsed keeps a deeply nested script from the parser. The gate proves nothing of one so long.
@@ -79,7 +81,7 @@ func (f *filler) script(text string) string {
 		words := slices.Clone(values[index].words)
 		for i, w := range words {
 			if !plainWord.MatchString(w) {
-				words[i] = "'" + inSingleQuotes.Replace(w) + "'"
+				words[i] = shellword.Quote(w)
 			}
 		}
 		return strings.Join(words, " ")

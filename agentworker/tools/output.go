@@ -183,3 +183,10 @@ func (c *capture) finish(ctx context.Context, env *Env) (Result, error) {
 		clip.Head(text, half), c.total, where, clip.Tail(validText(string(clip.Tail(c.last, half))), half))
 	return result, err
 }
+
+// output treats a whole text as a command's output is treated.
+func (env *Env) output(ctx context.Context, text string) (Result, error) {
+	var output capture
+	_, _ = io.WriteString(&output, env.Redact.String(text)) // a capture never fails
+	return output.finish(ctx, env)
+}

@@ -23,11 +23,7 @@ func isBinary(data []byte) bool {
 
 // oneLine makes any text short, with nothing invisible in it.
 func oneLine(s string) string {
-	s = strings.TrimSpace(s)
-	short := clip.Head(s, maxTitleBytes)
-	if len(short) < len(s) {
-		short += "…"
-	}
+	short := clip.Bytes(strings.TrimSpace(s), maxTitleBytes)
 	return strings.Map(func(r rune) rune {
 		switch {
 		case r == '\n':

@@ -3,23 +3,18 @@
 package tools
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"reflect"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/sandbox"
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/internal/plainjson"
 	"github.com/wilco/wilco/internal/redact"
 )
 
@@ -136,47 +131,6 @@ func (t tool) parse(raw json.RawMessage) (Call, error) {
 	return in.check()
 }
 
-func decode[T any](raw json.RawMessage, in *T, schemaText string) error {
-	if bytes.Equal(bytes.TrimSpace(raw), []byte("null")) {
-		return nil // which would make an interface nil
-	}
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	// Ignoring a key such as "cwd" or "append" would do what nobody asked for.
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(in)
-	if err == nil && len(bytes.TrimSpace(raw[decoder.InputOffset():])) > 0 {
-		err = errors.New("text follows the JSON object")
-	} else if err == nil {
-		err = checkKeys(gjson.ParseBytes(raw), reflect.TypeOf(*in))
-	}
-	if err == nil {
-		return nil
-	}
-	problem := oneLine(strings.TrimPrefix(err.Error(), "json: "))
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		problem = fmt.Sprintf("%s cannot be a JSON %s", cmp.Or(mismatch.Field, "the input"), oneLine(mismatch.Value))
-	}
-	var schema struct {
-		Properties map[string]struct{ Type string }
-	}
-	if err := json.Unmarshal([]byte(schemaText), &schema); err != nil {
-		return err
-	}
-	var keys []string
-	for _, key := range slices.Sorted(maps.Keys(schema.Properties)) {
-		keys = append(keys, fmt.Sprintf("%s (%s)", key, schema.Properties[key].Type))
-	}
-	return fmt.Errorf("%s; give an object with the keys %s", problem, strings.Join(keys, ", "))
-}
-
-// Decode reads the input of a tool that another package has, as strictly as Parse does.
-func Decode[T any](spec model.Tool, raw json.RawMessage) (in T, err error) {
-	if err = decode(raw, &in, string(spec.Schema)); err != nil {
-		err = fmt.Errorf("invalid input for %s: %w", spec.Name, err)
-	}
-	return in, err
-}
-
 // InputOf is the input of a call that has one key.
 func InputOf(key, value string) json.RawMessage {
 	input, _ := json.Marshal(map[string]string{key: value}) // strings always encode
@@ -201,10 +155,6 @@ func conclude(ctx context.Context, result Result, err error) (Result, error) {
 
 // previewInput shows a call that is best described by its own arguments.
 func previewInput(in input) (Preview, error) {
-	var body strings.Builder
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err := encoder.Encode(in)
-	return Preview{Body: strings.TrimSpace(body.String()), Language: "json"}, err
+	body, err := plainjson.Indent(in)
+	return Preview{Body: string(body), Language: "json"}, err
 }

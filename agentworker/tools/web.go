@@ -77,13 +77,9 @@ func newTransport() *http.Transport {
 	return &http.Transport{ForceAttemptHTTP2: true, MaxIdleConns: 32, IdleConnTimeout: webTimeout, MaxResponseHeaderBytes: 256 << 10}
 }
 
-func isWebURL(u *url.URL) bool {
-	return (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
-}
-
 func endpoint(service, root, path string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(root))
-	if err != nil || !isWebURL(u) {
+	if err != nil || !netguard.IsWeb(u) {
 		return nil, fmt.Errorf("the %s URL must start with http:// or https:// and name a host", service)
 	}
 	u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), path) + path
@@ -128,8 +124,5 @@ func fromWeb(ctx context.Context, env *Env, run func(context.Context) (string, e
 	default: // it may quote the server
 		err = errors.New(clip.Head(env.Redact.String(err.Error()), 2*maxURLBytes))
 	}
-	var output capture
-	_, _ = io.WriteString(&output, env.Redact.String(text))
-	result, saveErr := output.finish(ctx, env)
-	return conclude(ctx, result, errors.Join(err, saveErr))
+	return env.Report(ctx, text, err)
 }

@@ -42,7 +42,7 @@ func pageURL(base *url.URL, address string) (*url.URL, error) {
 	switch {
 	case len(address) > maxURLBytes:
 		return nil, fmt.Errorf("url is over %d bytes", maxURLBytes)
-	case err != nil || !isWebURL(u):
+	case err != nil || !netguard.IsWeb(u):
 		return nil, errors.New("url must be a whole http or https address, such as https://example.com/docs")
 	case u.User != nil: // on a card, it could pass for the host
 		return nil, errors.New("url cannot hold a user name or password")

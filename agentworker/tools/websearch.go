@@ -91,7 +91,7 @@ func (s *webSearch) narrowed() string {
 
 func (s *webSearch) excludes(h hit) bool {
 	u, err := url.Parse(h.URL)
-	if err != nil || !isWebURL(u) || len(h.URL) > maxURLBytes {
+	if err != nil || !netguard.IsWeb(u) || len(h.URL) > maxURLBytes {
 		return true
 	}
 	within := func(domain string) bool { return strings.HasSuffix("."+netguard.Normalize(u.Hostname()), "."+domain) }

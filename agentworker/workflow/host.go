@@ -11,9 +11,9 @@ import (
 
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/parser"
-	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/schema"
 )
 
 //go:embed prelude.js
@@ -41,7 +41,7 @@ func (h *host) serve(q question) Step {
 	case q.Inspect != nil:
 		_, h.step.Meta, err = compile(*q.Inspect)
 	case q.Check != nil:
-		err = check(q.Check.Schema, q.Check.Value)
+		err = schema.Check(q.Check.Schema, q.Check.Value)
 	case q.Start != nil:
 		err = h.start(*q.Start)
 	default:
@@ -102,7 +102,7 @@ func (h *host) call(text string) int {
 	case h.calls == MaxAgents:
 		err = fmt.Errorf("a run may start at most %d agents", MaxAgents)
 	case call.Schema != nil:
-		_, err = resolve(call.Schema)
+		_, err = schema.Resolve(call.Schema)
 	}
 	if err != nil {
 		panic(h.vm.NewTypeError("agent(): %s", err))
@@ -130,30 +130,4 @@ func (h *host) end(value string) {
 
 func (h *host) fail(why string) {
 	h.step.Ended, h.step.Value, h.step.Problem = true, nil, cmp.Or(clip.Head(strings.TrimSpace(why), 4*maxLineBytes), "It failed.")
-}
-
-// resolve has no loader, so a schema cannot name a file or an address.
-func resolve(text json.RawMessage) (*jsonschema.Resolved, error) {
-	var schema jsonschema.Schema
-	err := json.Unmarshal(text, &schema)
-	var resolved *jsonschema.Resolved
-	if err == nil {
-		resolved, err = schema.Resolve(nil)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("schema is not a JSON Schema: %w", err)
-	}
-	return resolved, nil
-}
-
-func check(schema, text json.RawMessage) error {
-	resolved, err := resolve(schema)
-	if err != nil {
-		return err
-	}
-	var value any
-	if err := json.Unmarshal(text, &value); err != nil {
-		return err
-	}
-	return resolved.Validate(value)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/wilco/wilco/dispatcher"
+	"github.com/wilco/wilco/internal/folder"
 	"github.com/wilco/wilco/storage"
 )
 
@@ -126,7 +127,7 @@ func (h *held) download(ctx context.Context, dir string) error {
 		return err
 	}
 	for _, ref := range h.head.Links {
-		if exists(filepath.Join(dir, ref.Name)) {
+		if folder.Exists(filepath.Join(dir, ref.Name)) {
 			continue
 		}
 		err := h.downloadLink(ctx, dir, ref)

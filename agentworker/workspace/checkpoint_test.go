@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/wilco/wilco/internal/folder"
 )
 
 // everything describes a folder, apart from .git and what the test repository ignores.
@@ -141,7 +143,7 @@ func TestNothingThatTheAgentWritesInGitRunsOutside(t *testing.T) {
 	_, err := l.Diff(t.Context(), source, func(string) bool { return false })
 	must(t, err)
 	_, err = l.Undo(t.Context(), "r", source, anyone)
-	if must(t, err); exists(canary) {
+	if must(t, err); folder.Exists(canary) {
 		t.Error("the agent's program ran")
 	}
 }

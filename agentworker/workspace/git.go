@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/wilco/wilco/internal/clip"
 )
 
 // credentialHelper answers git from the environment, which keeps the URL's
@@ -75,7 +77,7 @@ func (g git) writing(output io.Writer) git {
 func (g git) run(ctx context.Context, args ...string) (string, error) {
 	always := []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=false"}
 	cmd := exec.CommandContext(ctx, "git", slices.Concat(always, g.options, args)...)
-	var said firstBytes
+	said := clip.Start{Limit: 16 << 10}
 	var out strings.Builder
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = "/", g.env, strings.NewReader(g.input), &out, &said
 	if g.output != nil {
@@ -88,7 +90,7 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	cmd.WaitDelay = 2 * time.Second
 	// A helper that stays, such as a shared ssh connection, fails Run but not git.
 	if err := cmd.Run(); err != nil && (cmd.ProcessState == nil || !cmd.ProcessState.Success()) {
-		return "", fmt.Errorf("git %s: %w: %s", args[0], err, g.explain(string(said)))
+		return "", fmt.Errorf("git %s: %w: %s", args[0], err, g.explain(string(said.Kept)))
 	}
 	return out.String(), nil
 }
@@ -109,14 +111,4 @@ func (g git) explain(said string) string {
 		}
 	}
 	return strings.ToValidUTF8(text, "?")
-}
-
-// firstBytes keeps the start of what is written to it.
-type firstBytes []byte
-
-func (b *firstBytes) Write(p []byte) (int, error) {
-	if len(*b) < 16<<10 {
-		*b = append(*b, p...)
-	}
-	return len(p), nil
 }

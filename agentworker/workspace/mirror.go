@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/wilco/wilco/internal/folder"
 )
 
 const (
@@ -101,7 +103,7 @@ func (mi *mirror) update(ctx context.Context, asOf time.Time) (err error) {
 		return nil
 	}
 	began := time.Now()
-	if exists(mi.dir) {
+	if folder.Exists(mi.dir) {
 		mi.removeDeadLocks()
 		// As a pattern, HEAD may be missing, as it is from an empty repository.
 		err = mi.fetch(ctx, "--prune", "--", mi.from.location, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD*:"+remoteHead+"*")
@@ -205,7 +207,7 @@ func (mi *mirror) obtain(ctx context.Context, commit string, tips []string) (los
 }
 
 func (mi *mirror) missing(ctx context.Context, ids []string) (missing []string) {
-	if len(ids) == 0 || !exists(mi.dir) {
+	if len(ids) == 0 || !folder.Exists(mi.dir) {
 		return ids
 	}
 	found, err := mi.git().reading(strings.Join(ids, "\n")+"\n").run(ctx, "cat-file", "--batch-check")

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wilco/wilco/internal/folder"
 	"github.com/wilco/wilco/tests/fakegithub"
 )
 
@@ -89,8 +90,8 @@ closes #1'; git repack -qdl; touch x.log
 		}
 	}
 	must(t, o.Push(t.Context()))
-	if got := p.hub.Shell("git show " + p.Branch() + ":a"); got != "true" || exists(ran) {
-		t.Errorf("%q was pushed; a configured program ran: %v", got, exists(ran))
+	if got := p.hub.Shell("git show " + p.Branch() + ":a"); got != "true" || folder.Exists(ran) {
+		t.Errorf("%q was pushed; a configured program ran: %v", got, folder.Exists(ran))
 	}
 }
 

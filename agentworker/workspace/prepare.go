@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/wilco/wilco/internal/folder"
 )
 
 // maxNamed bounds the lists in an Arrival.
@@ -75,7 +77,7 @@ func (h *held) isCurrent(local localCopy) bool {
 	case h.head.Behind && h.head.wasIn(local): // even after a power cut, it has more than the chain
 		return true
 	case h.head.Shared: // a disk from a snapshot has the right name, but not the last link
-		return h.head.Copy == local.name() && exists(h.beside(linksFolder, links[len(links)-1].Name))
+		return h.head.Copy == local.name() && folder.Exists(h.beside(linksFolder, links[len(links)-1].Name))
 	}
 	return true
 }
@@ -109,7 +111,7 @@ func (h *held) prepare(ctx context.Context, source string) error {
 	}
 	local, err := h.readCopy()
 	found := err == nil
-	if !found && exists(h.m.top(h.id)) {
+	if !found && folder.Exists(h.m.top(h.id)) {
 		return fmt.Errorf("cannot use the folder %s (%w); move it away", h.m.top(h.id), err)
 	}
 	next := h.head

@@ -12,6 +12,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -148,17 +150,9 @@ func (o *Outgoing) Review(ctx context.Context, hidden, secret func(string) bool)
 }
 
 func (o *Outgoing) show(ctx context.Context, args ...[]string) (string, error) {
-	var text capped
+	text := clip.Start{Limit: MaxPatchBytes}
 	_, err := o.git().writing(&text).run(ctx, slices.Concat(args...)...)
-	return strings.ToValidUTF8(text.String(), "\uFFFD"), err
-}
-
-// capped drops what comes after MaxPatchBytes.
-type capped struct{ strings.Builder }
-
-func (c *capped) Write(p []byte) (int, error) {
-	_, err := c.Builder.Write(p[:min(len(p), MaxPatchBytes-c.Len())])
-	return len(p), err
+	return strings.ToValidUTF8(string(text.Kept), "\uFFFD"), err
 }
 
 // checkPaths gives the paths of which the unsent commits hold a version other than the last.

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/wilco/wilco/internal/folder"
 )
 
 type sourceKind int
@@ -73,7 +75,7 @@ func parseSource(text string) (source, error) {
 	case text == "":
 	case strings.Contains(text, "://"):
 		s, err = parseURL(text, "workspace")
-	case sshShorthand.MatchString(text) && !exists(text):
+	case sshShorthand.MatchString(text) && !folder.Exists(text):
 		s = source{kind: remoteRepository, location: text}
 	default:
 		s, err = parseFolder(text)
@@ -133,14 +135,9 @@ func parseFolder(path string) (source, error) {
 	if path, err = realPath(path); err != nil {
 		return source{}, err
 	}
-	has := func(name string) bool { return exists(filepath.Join(path, name)) }
+	has := func(name string) bool { return folder.Exists(filepath.Join(path, name)) }
 	if has(".git") || has("HEAD") && has("objects") && has("refs") {
 		return source{kind: localRepository, location: path}, nil
 	}
 	return source{kind: plainFolder, location: path}, nil
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

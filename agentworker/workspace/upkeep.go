@@ -11,6 +11,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/wilco/wilco/internal/folder"
 )
 
 // exclusively runs work on a workspace that nobody else is using. Otherwise it
@@ -43,7 +45,7 @@ func (m *Manager) Remove(ctx context.Context, id string) error {
 func (m *Manager) RemoveIf(ctx context.Context, id string, unwanted func(context.Context) error) error {
 	return m.exclusively(ctx, id, func(ctx context.Context, h *held) error {
 		old := h.head
-		if err := unwanted(ctx); err != nil || !old.exists() && !exists(m.top(id)) {
+		if err := unwanted(ctx); err != nil || !old.exists() && !folder.Exists(m.top(id)) {
 			return err
 		}
 		h.ready, h.chain = false, nil

@@ -128,7 +128,7 @@ func (m *Manager) top(id string) string { return filepath.Join(m.dir, folderName
 // Peek gives this disk's copy of a workspace, if it has one. Its files may be
 // out of date; its base files never are.
 func (m *Manager) Peek(id string) (*Workspace, bool) {
-	if m.err != nil || !exists(m.top(id)) {
+	if m.err != nil || !folder.Exists(m.top(id)) {
 		return nil, false
 	}
 	return at(m.top(id)), true
@@ -153,7 +153,7 @@ func (m *Manager) stage() (dir string, remove func(), err error) {
 
 // discard removes a folder in one step, so that a crash never leaves half of it.
 func (m *Manager) discard(dir string) error {
-	if !exists(dir) {
+	if !folder.Exists(dir) {
 		return nil
 	}
 	stage, remove, err := m.stage()

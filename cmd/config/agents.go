@@ -84,7 +84,7 @@ func (c *Config) readAgents(written AgentScope, s *scope) error {
 func (c *Config) addFolder(s *scope, folder *library.Folder) catalog.Found {
 	noted := len(s.Catalog.AtStart.Notes)
 	s.Catalog = s.Catalog.With(folder)
-	for _, line := range catalog.Digest(s.Catalog.AtStart.Notes[noted:], mostNotes) {
+	for _, line := range catalog.NoteLines(s.Catalog.AtStart.Notes[noted:], mostNotes) {
 		c.Warnings = append(c.Warnings, "Catalog: "+line)
 	}
 	return folder.Found

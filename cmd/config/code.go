@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/dap"
 	"github.com/wilco/wilco/agentworker/lsp"
 )
@@ -58,7 +59,7 @@ func (c *Config) readCode(written CodeScope, s *scope) error {
 func (l LanguageServer) read(name string) (server lsp.Server, err error) {
 	server = lsp.Server{Name: name, Command: l.Command, Env: l.Env, Languages: map[string]string{}}
 	for ending, language := range l.Languages {
-		server.Languages[lsp.Ending(ending)] = strings.TrimSpace(language)
+		server.Languages[catalog.FileEnding(ending)] = strings.TrimSpace(language)
 	}
 	switch {
 	case len(l.Command) == 0 || l.Command[0] == "":
@@ -83,7 +84,7 @@ func (d Debugger) read(name string) (adapter dap.Adapter, err error) {
 	}
 	adapter = dap.Adapter{Name: name, Command: d.Command, Runs: strings.Fields(*d.Runs)}
 	for _, ending := range d.Endings {
-		adapter.Endings = append(adapter.Endings, lsp.Ending(ending))
+		adapter.Endings = append(adapter.Endings, catalog.FileEnding(ending))
 	}
 	launch, err := json.Marshal(d.Launch)
 	if err == nil {

@@ -100,7 +100,7 @@ func (e *exam) catalog(ctx context.Context) {
 			continue
 		}
 		note(passed, fmt.Sprintf("agents: %d, skills and commands: %d, plugins: %d, extensions: %d", len(set.All()), len(set.Skills), len(set.Plugins), len(set.Extensions)))
-		for _, line := range catalog.Digest(set.Notes, 10) {
+		for _, line := range catalog.NoteLines(set.Notes, 10) {
 			note(warning, line)
 		}
 	}

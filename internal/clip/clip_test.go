@@ -1,6 +1,7 @@
 package clip
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -32,6 +33,23 @@ func TestCutsKeepWholeCharactersWithinTheLimit(t *testing.T) {
 			if !utf8.ValidString(cut) {
 				t.Fatalf("%q holds half a character", cut)
 			}
+		}
+	})
+}
+
+func TestEndKeepsTheEnd(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		tail, all := End{Limit: 8}, ""
+		for _, part := range rapid.SliceOf(rapid.StringMatching(`[a-z]{0,20}`)).Draw(t, "parts") {
+			_, _ = tail.Write([]byte(part))
+			all += part
+		}
+		want := all
+		if len(all) > 8 {
+			want = "[" + strconv.Itoa(len(all)-8) + " earlier bytes are left out]\n" + all[len(all)-8:]
+		}
+		if got := tail.Take(); got != want || tail.Take() != "" {
+			t.Fatalf("got %q, want %q", got, want)
 		}
 	})
 }

@@ -14,6 +14,12 @@ func Within(path, dir string) bool {
 	return ok && (rest == "" || rest[0] == '/' || dir == "/")
 }
 
+// Exists reports whether anything has a name, be it a broken link.
+func Exists(name string) bool {
+	_, err := os.Lstat(name)
+	return err == nil
+}
+
 // Remove is os.RemoveAll that also removes folders without write permission,
 // such as Go's module cache.
 func Remove(dir string) error {

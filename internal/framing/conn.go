@@ -75,9 +75,6 @@ func (c *Conn) take(id int) chan []byte {
 	return answer
 }
 
-// Life ends with the Conn, and its cause says why.
-func (c *Conn) Life() context.Context { return c.life }
-
 // Next gives a number that no other message has.
 func (c *Conn) Next() int {
 	c.mu.Lock()

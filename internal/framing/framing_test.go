@@ -86,20 +86,3 @@ func TestAPeerThatNeitherReadsNorAnswersHoldsNoCall(t *testing.T) {
 		t.Errorf("got %v, with %d calls left", err, len(c.pending))
 	}
 }
-
-func TestTailKeepsTheEnd(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		tail, all := Tail{Limit: 8}, ""
-		for _, part := range rapid.SliceOf(rapid.StringMatching(`[a-z]{0,20}`)).Draw(t, "parts") {
-			_, _ = tail.Write([]byte(part))
-			all += part
-		}
-		want := all
-		if len(all) > 8 {
-			want = "[" + strconv.Itoa(len(all)-8) + " earlier bytes are left out]\n" + all[len(all)-8:]
-		}
-		if got := tail.Take(); got != want || tail.Take() != "" {
-			t.Fatalf("got %q, want %q", got, want)
-		}
-	})
-}

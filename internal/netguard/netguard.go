@@ -3,13 +3,16 @@
 package netguard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -48,6 +51,17 @@ func New(private []string) (*Guard, error) {
 // Normalize gives a host name the form in which it is compared: lower case, no final dot.
 func Normalize(host string) string {
 	return strings.TrimSuffix(strings.ToLower(host), ".")
+}
+
+// Port gives the port of an http or https address, whether or not it is written.
+func Port(address *url.URL) int {
+	port, _ := strconv.Atoi(cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme])) // url.Parse has checked it
+	return port
+}
+
+// IsWeb reports whether an address is http or https, and names a host.
+func IsWeb(address *url.URL) bool {
+	return (address.Scheme == "http" || address.Scheme == "https") && address.Hostname() != ""
 }
 
 // DialContext is net.Dialer's. It checks each resolved address just before

@@ -2,8 +2,6 @@ package catalog
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/wilco/wilco/internal/printable"
 )
@@ -22,8 +20,8 @@ func (n Note) String() string {
 	return printable.Line(n.Path) + ": " + printable.Line(n.Text)
 }
 
-// Digest gives a line for each note, up to a number, with skipped files first.
-func Digest(notes []Note, most int) (lines []string) {
+// NoteLines gives a line for each note, up to a number, with skipped files first.
+func NoteLines(notes []Note, most int) (lines []string) {
 	for _, skipped := range []bool{true, false} {
 		for _, note := range notes {
 			if note.Skipped == skipped && len(lines) < most {
@@ -35,19 +33,4 @@ func Digest(notes []Note, most int) (lines []string) {
 		lines = append(lines, fmt.Sprintf("There are %d more notes; `wilco catalog` prints them all.", more))
 	}
 	return lines
-}
-
-// DescribeTools names an agent's tools for people.
-func (a *Agent) DescribeTools() string {
-	text := strings.Join(a.Tools[:min(len(a.Tools), 40)], ", ")
-	switch {
-	case a.Tools == nil || slices.Contains(a.Tools, everyTool):
-		text = "all"
-	case text == "":
-		return "none"
-	}
-	if len(a.Disallowed) > 0 {
-		text += ", but not " + strings.Join(a.Disallowed[:min(len(a.Disallowed), 40)], ", ")
-	}
-	return printable.Line(text)
 }
