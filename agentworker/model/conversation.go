@@ -45,6 +45,9 @@ type conversation struct {
 // encoding is a request body without its closing brackets.
 type encoding struct {
 	writer
+	// toolList belongs at toolsAt. It is kept apart because most sessions have the same one.
+	toolList []byte
+	toolsAt  int
 	// Where cache marks go: at the end of the previous request, which is
 	// otherwise lost after a turn with many calls, and at the end of this one.
 	previousMark, lastMark int
@@ -88,13 +91,22 @@ func (c *conversation) tools(before, schemaField, after string) {
 	if len(declared) == 0 {
 		return
 	}
-	c.raw(`,"tools":[`)
+	list := new(writer).raw(`,"tools":[`)
 	for _, t := range declared {
-		c.next().raw(before).raw(`"name":`).str(t.Name).raw(`,"description":`).str(t.Description)
-		c.raw(",").str(schemaField).raw(":").bytes(objectOr(t.Schema, `{"type":"object","properties":{}}`)).raw(after)
+		list.next().raw(before).raw(`"name":`).str(t.Name).raw(`,"description":`).str(t.Description)
+		list.raw(",").str(schemaField).raw(":").bytes(objectOr(t.Schema, `{"type":"object","properties":{}}`)).raw(after)
 		c.textBytes += int64(len(t.Description))
 	}
-	c.raw("]")
+	c.toolList, c.toolsAt = c.provider.share(list.raw("]").buf), len(c.buf)
+}
+
+// share gives the copy of a tool list that the last conversation has, if that is the same.
+func (p *provider) share(list []byte) []byte {
+	if last := p.lastTools.Load(); last != nil && bytes.Equal(*last, list) {
+		return *last
+	}
+	p.lastTools.Store(&list)
+	return list
 }
 
 func (c *conversation) Add(m Message) {
@@ -172,7 +184,8 @@ func (c *conversation) body() (parts net.Buffers) {
 	if c.relayed != nil {
 		return net.Buffers{c.relayed.body}
 	}
-	from := 0
+	from := c.toolsAt
+	parts = append(parts, c.buf[:from], c.toolList)
 	for _, at := range []int{c.previousMark, c.lastMark} {
 		if at > from {
 			parts, from = append(parts, c.buf[from:at], []byte(cacheMark)), at

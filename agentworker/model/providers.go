@@ -67,6 +67,7 @@ type provider struct {
 	// A server behind OPENAI_BASE_URL may speak only chat; onlyChat remembers that.
 	mayBeChat bool
 	onlyChat  atomic.Bool
+	lastTools atomic.Pointer[[]byte]
 }
 
 // New checks the configuration. A missing key, or a bad address in the

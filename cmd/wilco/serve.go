@@ -16,6 +16,7 @@ import (
 	"github.com/wilco/wilco/cmd/config"
 	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/internal/headroom"
 	"github.com/wilco/wilco/internal/redact"
 	"github.com/wilco/wilco/storage"
 )
@@ -65,6 +66,7 @@ func serve(ctx context.Context, role string) (err error) {
 	if s.config, err = config.Load(s.env); err != nil {
 		return err
 	}
+	headroom.Adapt()
 	stopProfile, err := startProfile(config.Getenv("WILCO_PROFILE"), role)
 	if err != nil {
 		return err
