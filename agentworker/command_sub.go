@@ -18,6 +18,15 @@ import (
 // server is away.
 type mistake struct{ error }
 
+// whisperMistake tells a request's sender of a mistake, and passes any other error on.
+func (r *run) whisperMistake(req wire.Request, err error) error {
+	if !errors.As(err, new(mistake)) {
+		return err
+	}
+	r.whisper(req, sentence(err))
+	return nil
+}
+
 var errStale = errors.New("that was sent while I was away, so I have not started it; send it again if it is still wanted")
 
 // isLate is true of a request that the situation may have overtaken, or that a
@@ -75,10 +84,8 @@ func (r *run) obey(ctx context.Context, heard session.Heard, c subagent.Command,
 	}
 	reply, private, err := r.carryOut(ctx, heard, c)
 	switch {
-	case errors.As(err, new(mistake)):
-		r.whisper(req, sentence(err))
 	case err != nil:
-		return err
+		return r.whisperMistake(req, err)
 	case private:
 		r.post(wire.Post{Thread: req.Thread, Private: wire.Private{Text: clipMiddle(reply, maxPrivateBytes)}.Answering(req)})
 	default:

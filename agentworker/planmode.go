@@ -44,11 +44,7 @@ func (r *run) planCommand(ctx context.Context, heard session.Heard) (err error) 
 			r.startPlanning(heard)
 		}
 	}
-	if errors.As(err, new(mistake)) {
-		r.whisper(req, sentence(err))
-		return nil
-	}
-	return err
+	return r.whisperMistake(req, err)
 }
 
 func (r *run) startPlanning(heard session.Heard) {
@@ -211,18 +207,15 @@ func (r *run) mayPressPlan(press wire.Press) error {
 	return r.mayLeavePlanning()
 }
 
-func (r *run) pressPlan(ctx context.Context, heard session.Heard) (err error) {
+func (r *run) pressPlan(ctx context.Context, heard session.Heard) error {
 	switch req := heard.Request; req.Press.Action {
 	case wire.RunPlan:
-		if err = r.runPlan(ctx, heard); errors.As(err, new(mistake)) {
-			r.whisper(req, sentence(err))
-			return nil
-		}
+		return r.whisperMistake(req, r.runPlan(ctx, heard))
 	case wire.EditPlan:
 		r.post(wire.Post{Notice: &wire.Notice{Text: req.From.Name + " asked for a change to the plan: " + req.Press.Text}})
 		r.hearInstead(heard, "Change the plan, and propose it again: "+req.Press.Text)
 	default:
 		r.discardPlan(req.From)
 	}
-	return err
+	return nil
 }

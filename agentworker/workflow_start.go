@@ -205,13 +205,10 @@ func (r *run) runWorkflowTool(ctx context.Context, p *plan, call *tools.Workflow
 func (r *run) workflowsCommand(ctx context.Context, heard session.Heard) error {
 	req := heard.Request
 	reply, err := r.obeyWorkflows(ctx, heard)
-	if errors.As(err, new(mistake)) {
-		r.whisper(req, sentence(err))
-		return nil
-	} else if err == nil {
+	if err == nil {
 		r.answer(req, reply)
 	}
-	return err
+	return r.whisperMistake(req, err)
 }
 
 func (r *run) obeyWorkflows(ctx context.Context, heard session.Heard) (string, error) {
