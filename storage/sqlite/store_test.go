@@ -221,6 +221,25 @@ func TestARememberedRecordIsNeverOlderThanAFinishedWrite(t *testing.T) {
 	readers.Wait()
 }
 
+func TestNeitherAnImportNorAnotherProcessLeavesARecordStale(t *testing.T) {
+	ctx, path := t.Context(), tempPath(t)
+	s := openAt(t, path)
+	reader := st.Must(Inspect(path))(t)
+	defer reader.Close()
+	wantVersion := func(want int64) {
+		t.Helper()
+		st.Equal(t, st.Must(s.Get(ctx, "k"))(t).Version, want)
+		st.Equal(t, st.Must(reader.Get(ctx, "k"))(t).Version, want)
+	}
+	wantVersion(0)
+	st.OK(t, s.Swap(ctx, "k", 0, nil, 0))
+	wantVersion(1)
+	st.OK(t, s.Import(ctx, []storage.Row{{Record: &storage.RecordRow{Key: "k", Record: storage.Record{Version: 7}}}}))
+	wantVersion(7)
+	st.OK(t, s.Swap(ctx, "k", 7, nil, -1))
+	wantVersion(0)
+}
+
 func TestChangesThatShareATransactionStandOrFallAlone(t *testing.T) {
 	s := openAt(t, tempPath(t))
 	putThen := func(key string, then func(*conn) error) *change {
