@@ -14,7 +14,7 @@ import (
 const maxWalks = 64
 
 // pathRules gives the deny and ask rules that govern a kind of use.
-func (j *judge) pathRules(kind shell.Kind) (deny, ask []*rule) {
+func (j *judgement) pathRules(kind shell.Kind) (deny, ask []*rule) {
 	switch kind {
 	case shell.Stat:
 		return nil, nil
@@ -26,7 +26,7 @@ func (j *judge) pathRules(kind shell.Kind) (deny, ask []*rule) {
 
 // access applies the file rules to a command's use of a file. If the use may
 // lie outside the workspace, it says so.
-func (j *judge) access(a shell.Access) (outside string) {
+func (j *judgement) access(a shell.Access) (outside string) {
 	deny, ask := j.pathRules(a.Kind)
 	if strings.Contains(a.Path, shell.Hole) {
 		if a.Kind != shell.List {
@@ -74,7 +74,7 @@ func (j *judge) access(a shell.Access) (outside string) {
 
 // hidesNames reports whether a rule covers a folder as a whole. The mere name
 // of a file such as .env is no secret; the names inside secrets/** are.
-func (j *judge) hidesNames(r *rule, dir string) bool {
+func (j *judgement) hidesNames(r *rule, dir string) bool {
 	if !r.path.match(j.tree.Root, dir+"/\x01") {
 		return false
 	}
@@ -90,7 +90,7 @@ func (j *judge) hidesNames(r *rule, dir string) bool {
 
 // vital reports whether a path is the root, a child of it, home, or the
 // workspace or a folder above it.
-func (j *judge) vital(name string) bool {
+func (j *judgement) vital(name string) bool {
 	rel, _ := j.tree.Real(name)
 	name = path.Clean(name)
 	return path.Dir(name) == "/" || name == shell.Home+"/*" || strings.HasPrefix(j.tree.Root+"/", name+"/") || rel == "."
@@ -98,7 +98,7 @@ func (j *judge) vital(name string) bool {
 
 // below looks through the folder that a recursive command is given, for files
 // that a rule covers and for links that lead outside.
-func (j *judge) below(a shell.Access, dir string) (outside string) {
+func (j *judgement) below(a shell.Access, dir string) (outside string) {
 	deny, ask := j.pathRules(a.Kind)
 	if a.Kind > shell.Read {
 		deny = slices.Concat(deny, j.deny.reads)
@@ -181,7 +181,7 @@ func matchesName(patterns []string, name string, unsure bool) bool {
 }
 
 // redirect judges a file that the shell opens, which no Bash rule covers.
-func (j *judge) redirect(a shell.Access) {
+func (j *judgement) redirect(a shell.Access) {
 	outside := j.access(a)
 	j.strays = j.strays || outside != ""
 	names, inside := j.tree.Resolve(a.Path)

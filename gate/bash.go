@@ -21,7 +21,7 @@ type bashInput struct {
 }
 
 // bash judges a command, given the rules that cover the whole tool, if any.
-func (j *judge) bash(call Call, observe, allow *rule) {
+func (j *judgement) bash(call Call, observe, allow *rule) {
 	in, ok := decode[bashInput](j, call)
 	if !ok {
 		return
@@ -73,7 +73,7 @@ func (r *rule) spellsOut(command string) bool {
 
 // onlyModeAsks reports whether the command asks, and touches on nothing that a
 // rule or a person must decide.
-func (j *judge) onlyModeAsks(script *shell.Script) bool {
+func (j *judgement) onlyModeAsks(script *shell.Script) bool {
 	d := j.decision
 	if j.open == "" || j.asked != "" || j.strays || script.Unknown != "" || len(d.Hosts)+len(d.Secrets) > 0 || d.Hint != "" {
 		return false
@@ -90,7 +90,7 @@ func (j *judge) onlyModeAsks(script *shell.Script) bool {
 
 func always(*rule) bool { return true }
 
-func (j *judge) part(part *shell.Part, observe, allow *rule) {
+func (j *judgement) part(part *shell.Part, observe, allow *rule) {
 	j.restrictPart(part)
 	why := j.partEffect(part)
 	for _, name := range part.Scripts {
@@ -116,7 +116,7 @@ func (j *judge) part(part *shell.Part, observe, allow *rule) {
 
 // partEffect applies the file rules, and says why the part is not proven to
 // only read the workspace, if it is not.
-func (j *judge) partEffect(part *shell.Part) string {
+func (j *judgement) partEffect(part *shell.Part) string {
 	why := part.Effect
 	for _, access := range part.Files {
 		outside := j.access(access)
@@ -133,7 +133,7 @@ func (r *rule) allows(part *shell.Part) bool {
 	})
 }
 
-func (j *judge) restrictPart(part *shell.Part) {
+func (j *judgement) restrictPart(part *shell.Part) {
 	if len(j.deny.commands)+len(j.ask.commands) == 0 {
 		return
 	}
@@ -160,7 +160,7 @@ func (j *judge) restrictPart(part *shell.Part) {
 }
 
 // reach adds a host to the decision unless the policy always allows it.
-func (j *judge) reach(host hostPattern, scheme string) bool {
+func (j *judgement) reach(host hostPattern, scheme string) bool {
 	if j.AllowsHost(host.name, host.on(scheme).port) {
 		return false
 	}
@@ -170,7 +170,7 @@ func (j *judge) reach(host hostPattern, scheme string) bool {
 
 // explicitHosts judges the hosts that a call asks for by name, given those that
 // come with its credentials.
-func (j *judge) explicitHosts(names []string, granted []hostPattern) {
+func (j *judgement) explicitHosts(names []string, granted []hostPattern) {
 	for _, name := range names {
 		host, err := parseHost(name)
 		if err != nil || strings.Contains(host.name, "*") {

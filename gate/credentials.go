@@ -57,7 +57,7 @@ func (c credential) holds(step shell.Step) bool {
 
 // grantCredentials gives a command the secrets and hosts that every one of its
 // steps, filters aside, is entitled to. It returns the hosts.
-func (j *judge) grantCredentials(command string, script *shell.Script) []hostPattern {
+func (j *judgement) grantCredentials(command string, script *shell.Script) []hostPattern {
 	wanted := slices.DeleteFunc(slices.Clone(j.credentials), func(c credential) bool {
 		return !slices.ContainsFunc(script.Parts, func(part *shell.Part) bool {
 			return c.allows(part) || slices.ContainsFunc(part.Runs, c.command.match) || slices.ContainsFunc(part.MayRun, c.command.match)
@@ -107,7 +107,7 @@ func (j *judge) grantCredentials(command string, script *shell.Script) []hostPat
 
 // plainSteps gives nil unless the command is plain and the shell opens no file
 // outside the workspace for it.
-func (j *judge) plainSteps(command string, script *shell.Script) []shell.Step {
+func (j *judgement) plainSteps(command string, script *shell.Script) []shell.Step {
 	for _, a := range script.Redirects {
 		if _, inside := j.tree.Resolve(a.Path); !inside || a.Glob || strings.Contains(a.Path, shell.Hole) {
 			return nil
@@ -122,7 +122,7 @@ func common[T comparable](a, b []T) []T {
 
 // authorise asks unless the configuration itself lets the part run: neither a
 // mode nor a thread's grant hands out credentials.
-func (j *judge) authorise(part *shell.Part, command string) {
+func (j *judgement) authorise(part *shell.Part, command string) {
 	covering := func(list ruleList) *rule {
 		return cmp.Or(
 			first(list.tools, func(r *rule) bool { return !r.added && r.bare && r.covers("Bash") }),

@@ -43,7 +43,7 @@ func bashCall(command string) Call {
 }
 
 // debug lets a launch's approval cover stepping, but no code of the model's own.
-func (j *judge) debug(call Call, allow *rule) {
+func (j *judgement) debug(call Call, allow *rule) {
 	d := cmp.Or(call.Debugging, &Debugging{})
 	if d.Command != "" {
 		j.launch(d)
@@ -66,11 +66,11 @@ func (j *judge) debug(call Call, allow *rule) {
 }
 
 // launch asks or is denied wherever the same command would, and gets no secrets or hosts.
-func (j *judge) launch(d *Debugging) {
+func (j *judgement) launch(d *Debugging) {
 	j.call(bashCall(d.Command))
 	j.decision = Decision{Scripts: j.decision.Scripts}
 	// The operator chose the adapter, so it needs no allow rule of its own.
-	adapter := j.newJudge(Auto, Workspace{Root: j.tree.Root, FS: j.tree.FS})
+	adapter := j.newJudgement(Auto, Workspace{Root: j.tree.Root, FS: j.tree.FS})
 	adapter.call(bashCall(d.Adapter))
 	j.denied, j.asked = cmp.Or(j.denied, adapter.denied), cmp.Or(j.asked, adapter.asked)
 	for _, need := range adapter.needs {

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/wilco/wilco/gate/tree"
 )
@@ -20,9 +18,9 @@ type Workspace struct {
 	FS   fs.FS  // the files under Root; nil when there are none
 }
 
-// judge gathers what is found about one call. Each string is the first reason
+// judgement gathers what is found about one call. Each string is the first reason
 // of its kind, and the fields are in order of precedence.
-type judge struct {
+type judgement struct {
 	*Policy
 	mode Mode
 	tree tree.Tree
@@ -41,13 +39,13 @@ type judge struct {
 	decision Decision
 }
 
-func (p *Policy) newJudge(mode Mode, ws Workspace) *judge {
-	return &judge{Policy: p, mode: mode, tree: tree.Tree{Root: path.Clean(cmp.Or(ws.Root, "/workspace")), FS: ws.FS}}
+func (p *Policy) newJudgement(mode Mode, ws Workspace) *judgement {
+	return &judgement{Policy: p, mode: mode, tree: tree.Tree{Root: path.Clean(cmp.Or(ws.Root, "/workspace")), FS: ws.FS}}
 }
 
 // Decide says whether the call may run.
 func (p *Policy) Decide(mode Mode, call Call, ws Workspace) Decision {
-	j := p.newJudge(mode, ws)
+	j := p.newJudgement(mode, ws)
 	j.call(call)
 	d := j.decision
 	switch {
@@ -90,7 +88,7 @@ func show(text string) string {
 }
 
 // restrict applies the deny and ask rules that match.
-func (j *judge) restrict(deny, ask []*rule, what string, match func(*rule) bool) {
+func (j *judgement) restrict(deny, ask []*rule, what string, match func(*rule) bool) {
 	if r := first(deny, match); r != nil {
 		note(&j.denied, "The rule %s denies %s", r.text, what)
 	}
@@ -103,7 +101,7 @@ func (j *judge) restrict(deny, ask []*rule, what string, match func(*rule) bool)
 }
 
 // suspect asks on behalf of the deny and ask rules that might match.
-func (j *judge) suspect(deny, ask []*rule, why string, match func(*rule) bool) {
+func (j *judgement) suspect(deny, ask []*rule, why string, match func(*rule) bool) {
 	for _, rules := range [][]*rule{deny, ask} {
 		for _, r := range rules {
 			if (j.asked == "" || r.need != nil) && match(r) {
@@ -114,7 +112,7 @@ func (j *judge) suspect(deny, ask []*rule, why string, match func(*rule) bool) {
 	}
 }
 
-func (j *judge) require(r *rule) {
+func (j *judgement) require(r *rule) {
 	if r.need != nil && !slices.Contains(j.needs, r.need) {
 		j.needs = append(j.needs, r.need)
 	}
@@ -122,7 +120,7 @@ func (j *judge) require(r *rule) {
 
 // effect settles something that is not proven to only read, given the observe
 // and allow rules that cover it, if any, and the strictest mode that frees it.
-func (j *judge) effect(why string, observe, allow *rule, freeFrom Mode) {
+func (j *judgement) effect(why string, observe, allow *rule, freeFrom Mode) {
 	j.unproven = true
 	if observe != nil {
 		j.observed = true
@@ -141,7 +139,7 @@ func (j *judge) effect(why string, observe, allow *rule, freeFrom Mode) {
 }
 
 // decode reads a call's input as its tool will.
-func decode[T any](j *judge, call Call) (input T, ok bool) {
+func decode[T any](j *judgement, call Call) (input T, ok bool) {
 	if len(call.Input) == 0 {
 		return input, true
 	}
@@ -152,7 +150,7 @@ func decode[T any](j *judge, call Call) (input T, ok bool) {
 	return input, true
 }
 
-func (j *judge) call(call Call) {
+func (j *judgement) call(call Call) {
 	call.Tool = currentName(call.Tool)
 	subjects := j.subjects(call)
 	match := func(r *rule) bool {
@@ -196,85 +194,4 @@ func (j *judge) call(call Call) {
 	default:
 		j.effect(show(call.Tool)+" reaches beyond the workspace", observe, allow, Auto)
 	}
-}
-
-// subjects gives what Agent(...), Skill(...) and Workflow(...) rules look at.
-func (j *judge) subjects(call Call) []string {
-	switch call.Tool {
-	case "Agent":
-		in, _ := decode[struct {
-			Type string `json:"subagent_type"`
-		}](j, call)
-		return spellings(cmp.Or(strings.TrimSpace(in.Type), "general-purpose"), "")
-	case "Skill":
-		in, _ := decode[struct{ Skill, Args string }](j, call)
-		name := strings.TrimPrefix(strings.TrimSpace(in.Skill), "/")
-		return append(spellings(name, ""), spellings(name, " "+in.Args)...)
-	case "Workflow":
-		in, _ := decode[struct{ Name string }](j, call)
-		return spellings(in.Name, "")
-	}
-	return nil
-}
-
-// spellings lets a rule take plugin:name by that, by name alone, or as plugin:*,
-// which is compiled like "plugin *".
-func spellings(name, rest string) []string {
-	all := []string{name + rest}
-	if at := strings.LastIndex(name, ":"); at >= 0 {
-		all = append(all, name[at+1:]+rest)
-	}
-	for at, c := range name {
-		if c == ':' && len(all) < 32 { // deeper than any folder that is read
-			all = append(all, name[:at]+" ")
-		}
-	}
-	return all
-}
-
-// scalars gives every value that a tool might take for a top-level input, since
-// a key may be repeated or differ in case.
-func scalars(input json.RawMessage, name string) (values []string) {
-	decoder := json.NewDecoder(bytes.NewReader(input))
-	if token, err := decoder.Token(); err != nil || token != json.Delim('{') {
-		return nil
-	}
-	for decoder.More() {
-		var raw json.RawMessage
-		token, err := decoder.Token()
-		if err != nil || decoder.Decode(&raw) != nil {
-			break
-		}
-		if key, _ := token.(string); !strings.EqualFold(key, name) || strings.ContainsRune("[{n", rune(raw[0])) {
-			continue
-		}
-		var text string
-		if json.Unmarshal(raw, &text) != nil {
-			text = string(raw)
-		}
-		values = append(values, text)
-	}
-	return values
-}
-
-func (j *judge) fetchHost(call Call) (hostPattern, string, bool) {
-	in, _ := decode[struct{ URL string }](j, call)
-	host, scheme, ok := urlHost(in.URL)
-	if !ok {
-		note(&j.denied, "%s is not an http or https URL with a plain ASCII host", show(in.URL))
-	}
-	return host, scheme, ok
-}
-
-func (j *judge) fetch(call Call, observe, allow *rule) {
-	host, scheme, ok := j.fetchHost(call)
-	if !ok {
-		return
-	}
-	target := host.on(scheme)
-	j.restrict(j.deny.domains, j.ask.domains, "fetching from "+host.String(), func(r *rule) bool { return r.domain.match(target) })
-	if j.AllowsHost(target.name, target.port) {
-		allow = cmp.Or(allow, &rule{text: "that lists the host " + target.name})
-	}
-	j.effect("it fetches from "+host.String(), cmp.Or(observe, j.observe.host(target)), cmp.Or(allow, j.allow.host(target)), Auto)
 }

@@ -11,7 +11,7 @@ import (
 const savedOutput = "output://"
 
 // filePath gives the path that a file tool works on.
-func (j *judge) filePath(call Call) string {
+func (j *judgement) filePath(call Call) string {
 	switch call.Tool {
 	case "Grep", "LS":
 		in, _ := decode[struct{ Path string }](j, call)
@@ -47,7 +47,7 @@ func (j *judge) filePath(call Call) string {
 
 // fileNames gives every name in the workspace that a file tool's path goes by,
 // whether the tool cleans it before following links or after.
-func (j *judge) fileNames(name string) ([]string, bool) {
+func (j *judgement) fileNames(name string) ([]string, bool) {
 	if name == "~" || strings.HasPrefix(name, "~/") {
 		return nil, false
 	}
@@ -64,7 +64,7 @@ func (j *judge) fileNames(name string) ([]string, bool) {
 }
 
 // filePaths is filePath for a call that may name several files.
-func (j *judge) filePaths(call Call) []string {
+func (j *judgement) filePaths(call Call) []string {
 	name := j.filePath(call)
 	if call.Tool == "lsp_diagnostics" {
 		if in, _ := decode[struct{ Files []string }](j, call); len(in.Files) > 0 {
@@ -81,7 +81,7 @@ func (j *judge) filePaths(call Call) []string {
 	return in.Files
 }
 
-func (j *judge) file(call Call, name string, allow *rule) {
+func (j *judgement) file(call Call, name string, allow *rule) {
 	if strings.HasPrefix(name, savedOutput) && (call.Tool == "Read" || call.Tool == "Grep") {
 		j.allowed = "It reads this session's saved output"
 		return
@@ -100,19 +100,19 @@ func (j *judge) file(call Call, name string, allow *rule) {
 	}
 }
 
-func (j *judge) matchesAny(names []string) func(*rule) bool {
+func (j *judgement) matchesAny(names []string) func(*rule) bool {
 	return func(r *rule) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return r.path.match(j.tree.Root, name) })
 	}
 }
 
-func (j *judge) restrictRead(names []string) {
+func (j *judgement) restrictRead(names []string) {
 	if len(j.deny.reads)+len(j.ask.reads) > 0 {
 		j.restrict(j.deny.reads, j.ask.reads, "reading "+show(names[0]), j.matchesAny(names))
 	}
 }
 
-func (j *judge) restrictWrite(names []string) {
+func (j *judgement) restrictWrite(names []string) {
 	what, match := "changing "+show(names[0]), j.matchesAny(names)
 	j.restrict(j.deny.edits, j.ask.edits, what, match)
 	j.restrict(j.deny.reads, nil, what, match)
@@ -122,7 +122,7 @@ func (j *judge) restrictWrite(names []string) {
 }
 
 // edit settles a write inside the workspace. A link and its target must both be allowed.
-func (j *judge) edit(names []string, allow *rule) {
+func (j *judgement) edit(names []string, allow *rule) {
 	for _, name := range names {
 		j.effect("it changes "+show(name), nil, cmp.Or(allow, first(j.allow.edits, j.matchesAny([]string{name}))), CodeOnly)
 	}

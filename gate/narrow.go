@@ -34,7 +34,7 @@ func namesAProgram(part *shell.Part) bool {
 // NarrowRules gives the allow rules that would cover this call and little
 // else, or nil if there are no safe ones.
 func NarrowRules(call Call, ws Workspace) []string {
-	j := new(Policy).newJudge(Manual, ws)
+	j := new(Policy).newJudgement(Manual, ws)
 	var rules []string
 	switch classes[call.Tool] {
 	case runs:
@@ -77,7 +77,7 @@ func EditRules(names []string) (rules []string) {
 	return rules
 }
 
-func (j *judge) commandRules(call Call) (rules []string) {
+func (j *judgement) commandRules(call Call) (rules []string) {
 	in, _ := decode[bashInput](j, call)
 	script := shell.Analyse(in.Command, j.tree)
 	if script.Unknown != "" {

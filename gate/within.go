@@ -14,7 +14,7 @@ func Within(patterns []string, call Call, ws Workspace) bool {
 	if err != nil {
 		return false
 	}
-	j := p.newJudge(Manual, ws)
+	j := p.newJudgement(Manual, ws)
 	switch class := classes[call.Tool]; class {
 	case runs:
 		in, ok := decode[bashInput](j, call)
@@ -36,7 +36,7 @@ func Within(patterns []string, call Call, ws Workspace) bool {
 	return first(p.allow.tools, func(r *rule) bool { return r.subject != nil && slices.ContainsFunc(subjects, r.subject.match) }) != nil
 }
 
-func (j *judge) commandWithin(command string) bool {
+func (j *judgement) commandWithin(command string) bool {
 	if first(j.allow.commands, func(r *rule) bool { return r.spellsOut(command) }) != nil {
 		return true
 	}
@@ -59,7 +59,7 @@ func MayMatch(patterns []string, call Call, ws Workspace) bool {
 	if err != nil {
 		return true
 	}
-	j := p.newJudge(Auto, ws)
+	j := p.newJudgement(Auto, ws)
 	j.call(call)
 	return len(j.needs) > 0
 }
