@@ -3,7 +3,6 @@ package bot
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/wilco/wilco/dispatcher/wire"
 )
@@ -48,25 +47,4 @@ func planStatus(p *wire.Plan) string {
 		return "Discarded" + by(p.By) + "."
 	}
 	return "Replaced by a later plan."
-}
-
-// checklist shows a long list from just before its first unfinished line, which
-// is at next, or is absent if next is negative.
-func checklist(length, next, room int, line func(i int) string) string {
-	if next < 0 {
-		next = length
-	}
-	from := max(0, min(next-1, length-room))
-	to := min(from+room, length)
-	var lines []string
-	if from > 0 {
-		lines = append(lines, fmt.Sprintf("✓ %d earlier", from))
-	}
-	for i := from; i < to; i++ {
-		lines = append(lines, line(i))
-	}
-	if to < length {
-		lines = append(lines, fmt.Sprintf("○ %d more", length-to))
-	}
-	return strings.Join(lines, "\n")
 }

@@ -30,3 +30,13 @@ func (r *Runner) answerForRoom(msg *nats.Msg) {
 	}
 	_ = msg.Respond(yes)
 }
+
+// AlsoAt gives the runner one more Home, until stop. Without it, a job that is
+// handed there only waits until it is due.
+func (r *Runner) AlsoAt(home string) (stop func()) {
+	if r.Bus.shortcut != nil { // there is no other runner to hand it one
+		return func() {}
+	}
+	sub, _ := r.Bus.conn.Subscribe(homeSubject(home), func(msg *nats.Msg) { r.Start(string(msg.Data)) })
+	return func() { _ = sub.Unsubscribe() } // a nil subscription only reports an error
+}

@@ -33,7 +33,8 @@ type Hold struct {
 	// Draining is closed when the process is stopping.
 	Draining <-chan struct{}
 
-	runner *Runner
+	store  storage.Sessions
+	bus    *Bus  // nil for a Lease
 	serial int64 // of the last batch
 	head   int64 // of the lane, at the last renewal
 
@@ -50,7 +51,7 @@ func (h *Hold) Commit(ctx context.Context, batch storage.Batch) error {
 	batch.Serial = h.serial
 	var wakeups []storage.Wakeup
 	err := persist(ctx, func() (err error) {
-		wakeups, err = h.runner.Store.Commit(ctx, h.Lease, batch)
+		wakeups, err = h.store.Commit(ctx, h.Lease, batch)
 		return err
 	})
 	if err != nil {
@@ -60,7 +61,7 @@ func (h *Hold) Commit(ctx context.Context, batch storage.Batch) error {
 		h.Note = batch.Note
 	}
 	for _, w := range wakeups {
-		h.runner.Bus.wake(w)
+		h.bus.wake(w)
 	}
 	return nil
 }
@@ -144,7 +145,7 @@ func (h *Hold) renew(ctx context.Context, nudge chan<- struct{}) error {
 	sent := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, safeFor/2)
 	defer cancel()
-	head, err := h.runner.Store.Renew(ctx, h.Lease, leaseFor)
+	head, err := h.store.Renew(ctx, h.Lease, leaseFor)
 	if errors.Is(err, storage.ErrFenced) {
 		return err
 	} else if err != nil {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/nats-io/nats.go"
 
 	"github.com/wilco/wilco/storage"
 )
@@ -27,7 +26,7 @@ func TakeLease(ctx context.Context, store storage.Sessions, job storage.Job) (*L
 	if err != nil {
 		return nil, err
 	}
-	l := &Lease{Hold: &Hold{Claim: claim, runner: &Runner{Store: store}, safeUntil: sent.Add(safeFor)}}
+	l := &Lease{Hold: &Hold{Claim: claim, store: store, safeUntil: sent.Add(safeFor)}}
 	l.Held, l.end, l.stopRenewing = l.keepAlive(context.WithoutCancel(ctx), nil)
 	return l, nil
 }
@@ -41,7 +40,7 @@ func (l *Lease) SaveNote(ctx context.Context, note []byte) error {
 	}
 	// Only losing the lease may cut the write short.
 	err := persist(l.Held, func() error {
-		_, err := l.runner.Store.Renew(l.Held, l.Lease, leaseFor)
+		_, err := l.store.Renew(l.Held, l.Lease, leaseFor)
 		return err
 	})
 	if err == nil {
@@ -58,15 +57,5 @@ func (l *Lease) Release() {
 	l.stopRenewing()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.Held), safeFor)
 	defer cancel()
-	_ = persist(ctx, func() error { return l.runner.Store.Release(ctx, l.Lease, -1, time.Time{}) })
-}
-
-// AlsoAt gives the runner one more Home, until stop. Without it, a job that is
-// handed there only waits until it is due.
-func (r *Runner) AlsoAt(home string) (stop func()) {
-	if r.Bus.shortcut != nil { // there is no other runner to hand it one
-		return func() {}
-	}
-	sub, _ := r.Bus.conn.Subscribe(homeSubject(home), func(msg *nats.Msg) { r.Start(string(msg.Data)) })
-	return func() { _ = sub.Unsubscribe() } // a nil subscription only reports an error
+	_ = persist(ctx, func() error { return l.store.Release(ctx, l.Lease, -1, time.Time{}) })
 }

@@ -2,8 +2,6 @@ package dispatcher
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 
 	"github.com/nats-io/nats.go"
@@ -15,11 +13,7 @@ var ErrNoAnswer = errors.New("nobody answers")
 // lineBacklog bounds the messages that wait for one Answer. More are dropped.
 const lineBacklog = 64
 
-// lineSubject hashes the name, which may be a secret.
-func lineSubject(name string) string {
-	sum := sha256.Sum256([]byte(name))
-	return "wilco.line." + hex.EncodeToString(sum[:16])
-}
+func lineSubject(name string) string { return "wilco.line." + subjectToken(name) }
 
 // Answer replies to each Dial of a name, one at a time, until hangUp. Nothing
 // that passes on a line is stored.

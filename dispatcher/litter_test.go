@@ -21,13 +21,13 @@ func (p pausing) Read([]byte) (int, error) { p(); return 0, io.EOF }
 func TestASweepRemovesOnlyWhatNoObjectNames(t *testing.T) {
 	ctx, bus := t.Context(), st.Must(Embed(t.Context(), t.TempDir()))(t)
 	defer bus.Close()
-	stored := func() uint64 { return st.Must(bus.backing(ctx, blobBucket))(t).CachedInfo().State.Msgs }
+	stored := func() uint64 { return st.Must(bus.backing(ctx, BlobBucket))(t).CachedInfo().State.Msgs }
 	for _, name := range []string{"a/kept", "a/deleted", "a/again"} {
 		st.Must(bus.blobs.PutString(ctx, name, "x"))(t)
 	}
 	st.OK(t, bus.blobs.Delete(ctx, "a/deleted"))
 	st.OK(t, bus.blobs.Delete(ctx, "a/again"))
-	st.Must(bus.js.Publish(ctx, chunkSubject(blobBucket, "killed"), []byte("half")))(t)
+	st.Must(bus.js.Publish(ctx, chunkSubject(BlobBucket, "killed"), []byte("half")))(t)
 	// This one has a chunk before the line, and the rest after it.
 	var line time.Time
 	st.Must(bus.blobs.Put(ctx, jetstream.ObjectMeta{Name: "a/slow"}, io.MultiReader(strings.NewReader("x"), pausing(func() {
@@ -37,12 +37,12 @@ func TestASweepRemovesOnlyWhatNoObjectNames(t *testing.T) {
 		line = time.Now()
 	}), strings.NewReader("y"))))(t)
 	st.Must(bus.blobs.PutString(ctx, "a/again", "new"))(t)
-	st.Must(bus.js.Publish(ctx, chunkSubject(blobBucket, "under-way"), []byte("half")))(t)
+	st.Must(bus.js.Publish(ctx, chunkSubject(BlobBucket, "under-way"), []byte("half")))(t)
 	st.Equal(t, stored(), 10)
 
-	place := st.Must(bus.SweepBucket(ctx, blobBucket, Place{}, line))(t)
+	place := st.Must(bus.SweepBucket(ctx, BlobBucket, Place{}, line))(t)
 	st.Equal(t, stored(), 8)
-	st.Must(bus.SweepBucket(ctx, blobBucket, place, time.Now()))(t)
+	st.Must(bus.SweepBucket(ctx, BlobBucket, place, time.Now()))(t)
 	st.Equal(t, stored(), 7)
 	for name, want := range map[string]string{"a/kept": "x", "a/slow": "xy", "a/again": "new"} {
 		st.Equal(t, st.Must(bus.blobs.GetString(ctx, name))(t), want)
@@ -54,8 +54,8 @@ func TestAnUploadThatWasRefusedReadsAsMissing(t *testing.T) {
 	defer bus.Close()
 	object := st.Must(bus.blobs.PutString(ctx, "a/1", "x"))(t)
 	// What the client does when a chunk is refused and the description is not.
-	st.OK(t, st.Must(bus.backing(ctx, blobBucket))(t).Purge(ctx, jetstream.WithPurgeSubject(chunkSubject(blobBucket, object.NUID))))
-	st.Is(t, bus.ReadObject(ctx, blobBucket, "a/1", func(Object, io.Reader) error { return nil }), fs.ErrNotExist)
+	st.OK(t, st.Must(bus.backing(ctx, BlobBucket))(t).Purge(ctx, jetstream.WithPurgeSubject(chunkSubject(BlobBucket, object.NUID))))
+	st.Is(t, bus.ReadObject(ctx, BlobBucket, "a/1", func(Object, io.Reader) error { return nil }), fs.ErrNotExist)
 }
 
 func TestAnElectionIsAnOutageAndAFullDiskIsNot(t *testing.T) {

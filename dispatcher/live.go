@@ -1,8 +1,6 @@
 package dispatcher
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"slices"
 	"sync"
@@ -38,11 +36,7 @@ func (b *Bus) Hint(session string, live wire.Live) {
 	}
 }
 
-// liveSubject hashes the id, whose dots and stars would mean something to NATS.
-func liveSubject(session string) string {
-	sum := sha256.Sum256([]byte(session))
-	return "wilco.live." + hex.EncodeToString(sum[:16])
-}
+func liveSubject(session string) string { return "wilco.live." + subjectToken(session) }
 
 // watchers stands in for subscriptions where there is only one process.
 type watchers struct {

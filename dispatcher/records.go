@@ -49,6 +49,14 @@ func writeRecord[T any](ctx context.Context, records storage.Records, key string
 	return records.Swap(ctx, key, version, data, ttl)
 }
 
+// unlessBeaten forgives a write whose work someone else has done first.
+func unlessBeaten(err error) error {
+	if errors.Is(err, storage.ErrConflict) {
+		return nil
+	}
+	return err
+}
+
 // routeOutlives keeps a route for a while after its card has expired, so that a
 // late press still learns what became of the card.
 const routeOutlives = 30 * 24 * time.Hour
@@ -73,8 +81,5 @@ func (d *Dispatcher) AuditConfiguration(ctx context.Context, policy string) erro
 		return err
 	}
 	// Another process that is starting too has made its own record.
-	if err := writeRecord(ctx, d.Store, configurationKey, version, policy, 0); !errors.Is(err, storage.ErrConflict) {
-		return err
-	}
-	return nil
+	return unlessBeaten(writeRecord(ctx, d.Store, configurationKey, version, policy, 0))
 }

@@ -67,10 +67,7 @@ func (d *Dispatcher) AuditRestore(ctx context.Context) error {
 		return err
 	}
 	restore.Audited = true
-	if err := restore.Save(ctx, d.Store); !errors.Is(err, storage.ErrConflict) {
-		return err
-	}
-	return nil
+	return unlessBeaten(restore.Save(ctx, d.Store))
 }
 
 // Task is something that a process does with a store, and that a restore must

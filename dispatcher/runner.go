@@ -151,7 +151,7 @@ func (r *Runner) serve(ctx context.Context, job storage.Job, nudge chan struct{}
 	} else if err != nil {
 		return err
 	}
-	hold := &Hold{Claim: claim, Nudged: nudge, Draining: r.draining, runner: r, safeUntil: sent.Add(safeFor)}
+	hold := &Hold{Claim: claim, Nudged: nudge, Draining: r.draining, store: r.Store, bus: r.Bus, safeUntil: sent.Add(safeFor)}
 	held, _, stopRenewing := hold.keepAlive(ctx, nudge)
 	defer stopRenewing()
 

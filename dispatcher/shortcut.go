@@ -3,10 +3,7 @@ package dispatcher
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"sync"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/storage"
@@ -62,14 +59,4 @@ func (s *shortcut) wake(w storage.Wakeup) bool {
 		runner.(*Runner).Start(w.Session)
 	}
 	return ok
-}
-
-// drained reports whether all that was published to a partition has been admitted.
-// The stream keeps a request until then.
-func (b *Bus) drained(ctx context.Context, partition int) bool {
-	stream, err := b.js.Stream(ctx, requestStream)
-	if err == nil {
-		_, err = stream.GetLastMsgForSubject(ctx, requestSubject(partition))
-	}
-	return errors.Is(err, jetstream.ErrMsgNotFound)
 }

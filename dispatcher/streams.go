@@ -56,7 +56,7 @@ func (b *Bus) prepare(ctx context.Context, replicas int) (err error) {
 		var requests jetstream.Stream
 		if requests, err = b.requestStream(ctx); err == nil {
 			b.replicas = max(b.replicas, requests.CachedInfo().Config.Replicas)
-			b.blobs, err = b.Bucket(ctx, blobBucket)
+			b.blobs, err = b.Bucket(ctx, BlobBucket)
 		}
 		if hasCode(err, codeNotClustered) && replicas == 0 && b.replicas > 1 { // a leaf node names a cluster too
 			b.replicas = 1

@@ -3,7 +3,6 @@ package dispatcher
 import (
 	"bytes"
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -49,10 +48,7 @@ func (d *Dispatcher) admitTriggered(ctx context.Context, req wire.Request, role 
 	if err := d.enqueue(ctx, req.Thread.Session(), req.ID, input); err != nil {
 		return err
 	}
-	if err := writeRecord(ctx, d.Store, openedKey(req.ID), 0, req.Thread, openedFor); !errors.Is(err, storage.ErrConflict) {
-		return err
-	}
-	return nil
+	return unlessBeaten(writeRecord(ctx, d.Store, openedKey(req.ID), 0, req.Thread, openedFor))
 }
 
 func (d *Dispatcher) auditChange(ctx context.Context, req wire.Request) error {
@@ -110,10 +106,7 @@ func deafKey(thread wire.Thread) string { return "deaf:" + thread.Session() }
 
 // MarkDeaf records that a thread has refused a digest of alerts.
 func MarkDeaf(ctx context.Context, records storage.Records, thread wire.Thread) error {
-	if err := writeRecord(ctx, records, deafKey(thread), 0, true, openedFor); !errors.Is(err, storage.ErrConflict) {
-		return err
-	}
-	return nil
+	return unlessBeaten(writeRecord(ctx, records, deafKey(thread), 0, true, openedFor))
 }
 
 // IsDeaf reports whether MarkDeaf has been given a thread.

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
-
-	api "github.com/slack-go/slack"
 
 	"github.com/wilco/wilco/dispatcher/wire"
 )
@@ -20,7 +17,7 @@ func (a *Adapter) LookUp(ctx context.Context, id, _ string, fresh bool) (wire.Pe
 	if unsure {
 		return wire.Person{}, errors.New("a lookup in Slack failed")
 	}
-	user, err := people.users.get(ctx, strings.TrimPrefix(id, "slack:"), func(*api.User, time.Duration) bool { return true })
+	user, err := people.users.get(ctx, strings.TrimPrefix(id, "slack:"), anyAge)
 	if refused(err) || err == nil && user.Deleted {
 		return wire.Person{}, nil
 	}

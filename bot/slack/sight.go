@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	api "github.com/slack-go/slack"
 
@@ -56,5 +55,3 @@ func (a *Adapter) Sees(ctx context.Context, person wire.Person, thread wire.Thre
 	members, err := a.channels.members.get(ctx, thread.Channel, anyAge)
 	return channel.Name, err == nil && slices.Contains(members, id), err
 }
-
-func anyAge[T any](T, time.Duration) bool { return true }

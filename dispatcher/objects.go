@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"iter"
@@ -21,7 +20,7 @@ import (
 const (
 	// BlobBucket holds outputs, images and attachments, each under a name that
 	// starts with its session's id and a slash.
-	BlobBucket = blobBucket
+	BlobBucket = "wilco-blobs"
 
 	// storedKey keeps an object's age through a restore.
 	storedKey = "wilco-stored"
@@ -206,38 +205,4 @@ func (b *Bus) DeleteObject(ctx context.Context, bucket, name string) error {
 		return err
 	}
 	return stream.Purge(ctx, jetstream.WithPurgeSubject("$O."+bucket+".M."+base64.URLEncoding.EncodeToString([]byte(name))))
-}
-
-// Waiting is a request that has been accepted and not yet admitted.
-type Waiting struct {
-	Partition int
-	Since     time.Time
-	Data      []byte
-}
-
-// Waiting lists those requests, oldest first.
-func (b *Bus) Waiting(ctx context.Context) iter.Seq2[Waiting, error] {
-	return func(yield func(Waiting, error) bool) {
-		stream, err := b.js.Stream(ctx, requestStream)
-		if err != nil {
-			yield(Waiting{}, err)
-			return
-		}
-		for msg, err := range messages(ctx, stream, "wilco.requests.*", 0) {
-			var request Waiting
-			if err == nil {
-				request = Waiting{Since: msg.Time, Data: msg.Data}
-				_, err = fmt.Sscanf(msg.Subject, "wilco.requests.%d", &request.Partition)
-			}
-			if !yield(request, err) {
-				return
-			}
-		}
-	}
-}
-
-// RestoreRequest puts a request back. A second copy is dropped on admission.
-func (b *Bus) RestoreRequest(ctx context.Context, request Waiting) error {
-	_, err := b.js.Publish(ctx, requestSubject(request.Partition), request.Data)
-	return err
 }
