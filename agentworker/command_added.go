@@ -3,7 +3,6 @@ package agentworker
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/wilco/wilco/agentworker/catalog"
@@ -11,10 +10,11 @@ import (
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/skill"
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // invocation matches a message that may be a command which the team has added.
-var invocation = regexp.MustCompile(`(?s)^(/?)([\pL\pN_][\pL\pN\pM_.:-]*)(?:\s+(.*))?$`)
+var invocation = lazyre.New(`(?s)^(/?)([\pL\pN_][\pL\pN\pM_.:-]*)(?:\s+(.*))?$`)
 
 // hearOrInvoke gives a skill's or an extension's command a turn of its own,
 // which begins with a call. Anything else is a message.

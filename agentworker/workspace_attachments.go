@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 const attachmentDir = "attachments"
@@ -73,7 +73,7 @@ func (r *run) saveAttachments(ctx context.Context, messages []session.Heard) (ma
 	return all, r.keepAttachments(ctx, saved)
 }
 
-var unsafeInName = regexp.MustCompile(`[^\pL\pN._-]+`)
+var unsafeInName = lazyre.New(`[^\pL\pN._-]+`)
 
 // safeName leaves no path, and no hidden file that a program would obey.
 func safeName(name string) string {

@@ -1,12 +1,12 @@
 package bot
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/lazyre"
 	"github.com/wilco/wilco/internal/spelling"
 )
 
@@ -110,12 +110,12 @@ func misspelt(message string) wire.CommandName {
 }
 
 // asksWhy matches the words that make "why" the start of a question.
-var asksWhy = regexp.MustCompile(`^((is|are|was|were|do|does|did|has|have|had|ca|can|could|wo|will|would|should|might|must|may)(n['’]?t)?|am|cannot|not|no|so|on|the|an?|th(is|at|ese|ose)|my|our|it|i|we|you|they)$`)
+var asksWhy = lazyre.New(`^((is|are|was|were|do|does|did|has|have|had|ca|can|could|wo|will|would|should|might|must|may)(n['’]?t)?|am|cannot|not|no|so|on|the|an?|th(is|at|ese|ose)|my|our|it|i|we|you|they)$`)
 
 // aboutNotes tells the memory command from "memory leak in the API".
-var aboutNotes = regexp.MustCompile(`(?i)^(list$|$|(add|forget|delete|remove)\b)`)
+var aboutNotes = lazyre.New(`(?i)^(list$|$|(add|forget|delete|remove)\b)`)
 
-var aboutBrowser = regexp.MustCompile(`(?i)^(|launch|off|status|forget|attach(\s+\S+)?)$`)
+var aboutBrowser = lazyre.New(`(?i)^(|launch|off|status|forget|attach(\s+\S+)?)$`)
 
 func (c CommandInfo) fits(args string, slash bool) bool {
 	if !slash { // where "resume" more likely means "carry on"

@@ -2,17 +2,17 @@ package bot
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // maxPress is the longest id that every platform lets a button carry.
 const maxPress = 100
 
-var pressPattern = regexp.MustCompile(`^(approve|grant|deny|choose|stop|run|edit|discard):([a-z0-9-]{1,40})((?::[0-9]{1,3})*)$`)
+var pressPattern = lazyre.New(`^(approve|grant|deny|choose|stop|run|edit|discard):([a-z0-9-]{1,40})((?::[0-9]{1,3})*)$`)
 
 // EncodePress gives the id that a menu or an open form carries, such as
 // "choose:q-1:2". A press's Text is typed later, so it is no part of it.

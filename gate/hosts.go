@@ -6,14 +6,15 @@ import (
 	"net/netip"
 	"net/url"
 	"path"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 var (
-	hostName      = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
-	numberAsLabel = regexp.MustCompile(`(^|\.)([0-9]+|0x[0-9a-f]*)$`)
+	hostName      = lazyre.New(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
+	numberAsLabel = lazyre.New(`(^|\.)([0-9]+|0x[0-9a-f]*)$`)
 )
 
 // hostPattern is a host name, perhaps with stars, and a port or 0 for any.

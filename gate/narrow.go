@@ -1,11 +1,11 @@
 package gate
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wilco/wilco/gate/shell"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // routine lists the commands for which a grant covers any arguments: they are
@@ -16,10 +16,10 @@ var routine = []string{
 }
 
 var (
-	plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+	plainWord = lazyre.New(`^[\w@%+=:,./-]+$`)
 	// With these, a routine command runs whichever program it is told to.
-	programOption = regexp.MustCompile(`[ =]--?(exec|toolexec|vettool|extld|config|script-shell|node-options)([ =]|$)`)
-	globSpecials  = regexp.MustCompile(`[*?\[\]{}\\]`)
+	programOption = lazyre.New(`[ =]--?(exec|toolexec|vettool|extld|config|script-shell|node-options)([ =]|$)`)
+	globSpecials  = lazyre.New(`[*?\[\]{}\\]`)
 )
 
 // namesAProgram reports whether a grant for any arguments would make the part

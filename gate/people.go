@@ -2,9 +2,10 @@ package gate
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // Role is a person's rights. Each includes those before it.
@@ -89,7 +90,7 @@ func (p People) RoleOf(id Identity) Role {
 	return Nobody
 }
 
-var personEntry = regexp.MustCompile(`^(slack:(\*|[UW][A-Z0-9]+)|slack-group:S[A-Z0-9]+|discord:(\*|[0-9]+)|discord-role:[0-9]+)$`)
+var personEntry = lazyre.New(`^(slack:(\*|[UW][A-Z0-9]+)|slack-group:S[A-Z0-9]+|discord:(\*|[0-9]+)|discord-role:[0-9]+)$`)
 
 // ParsePerson gives the canonical spelling of an entry in a list of people.
 func ParsePerson(entry string) (string, error) {

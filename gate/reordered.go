@@ -1,13 +1,14 @@
 package gate
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // shortOptions is a cluster such as -rf, and not a long option such as -delete.
-var shortOptions = regexp.MustCompile(`^-[A-Za-z]{1,4}$`)
+var shortOptions = lazyre.New(`^-[A-Za-z]{1,4}$`)
 
 // optionWords gives the words of a pattern that names options and has one star,
 // at its end. For any other it gives nil.

@@ -3,9 +3,10 @@ package gate
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // rule is one compiled entry of a list. With no spec it covers the whole tool.
@@ -27,9 +28,9 @@ type rule struct {
 }
 
 var (
-	toolName   = regexp.MustCompile(`^[A-Za-z0-9_.*-]+$`)
-	secondRule = regexp.MustCompile(`\)[\s,;]+(Bash|Read|Edit|Write|WebFetch|Agent|Skill)\(`)
-	paramSpec  = regexp.MustCompile(`^(-?[A-Za-z_][A-Za-z0-9_]*)\s*:\s*(.*)$`)
+	toolName   = lazyre.New(`^[A-Za-z0-9_.*-]+$`)
+	secondRule = lazyre.New(`\)[\s,;]+(Bash|Read|Edit|Write|WebFetch|Agent|Skill)\(`)
+	paramSpec  = lazyre.New(`^(-?[A-Za-z_][A-Za-z0-9_]*)\s*:\s*(.*)$`)
 
 	mainFields = []string{"command", "file_path", "path", "notebook_path", "url"}
 	// params lists inputs for the tools in whose specs a colon may mean something else.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/tools"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // The tools.
@@ -152,7 +152,7 @@ func checkKeys(spec model.Tool, raw json.RawMessage) error {
 	return nil
 }
 
-var refShape = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^e[0-9]{1,9}$`) })
+var refShape = lazyre.New(`^e[0-9]{1,9}$`)
 
 func (c *Call) check() (err error) {
 	in := &c.in
@@ -163,7 +163,7 @@ func (c *Call) check() (err error) {
 		c.target, err = webAddress(in.URL)
 	case c.name == keyTool && !knownKey:
 		err = errors.New("key must be one of those listed; type text with browser_type")
-	case (in.Ref != "" || c.actsOnElement() && in.Key != "Escape") && !refShape().MatchString(in.Ref):
+	case (in.Ref != "" || c.actsOnElement() && in.Key != "Escape") && !refShape.MatchString(in.Ref):
 		err = errors.New("ref must be a reference from the page's text, such as e12")
 	case len(in.Text)+len(strings.Join(in.Options, "")) > maxTextBytes:
 		err = fmt.Errorf("the text is over %d KiB", maxTextBytes>>10)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/wilco/wilco/gate"
 	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // Agent is a definition. It is copied into logs, so its JSON is a stored format.
@@ -62,7 +62,7 @@ func (s Source) Strength() int {
 	return slices.Index([]Source{Bundled, Folder, Operator, Repository}, s)
 }
 
-var agentName = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM._-]*$`)
+var agentName = lazyre.New(`^[\pL\pN_][\pL\pN\pM._-]*$`)
 
 // ParseAgent reads a definition, and says what it had to leave out. A limit
 // that has no safe reading is an error, since going on would lift it.
@@ -146,14 +146,14 @@ func (a *Agent) readRuntime(d Document) error {
 
 // These match a key, and the others that people write for it. To ignore one would lift a limit.
 var (
-	disallowedKey = regexp.MustCompile(`^(d[ie]s+al+ow|den[yi]|exclud|disabl|block|forbid|restricted).*to+ls?$`)
-	toolsKey      = regexp.MustCompile(`^(al+ow.*)?to+l+s?$`)
-	modeKey       = regexp.MustCompile(`^permis+ions?mode$`)
-	rulesKey      = regexp.MustCompile(`^permis+ions?$`)
+	disallowedKey = lazyre.New(`^(d[ie]s+al+ow|den[yi]|exclud|disabl|block|forbid|restricted).*to+ls?$`)
+	toolsKey      = lazyre.New(`^(al+ow.*)?to+l+s?$`)
+	modeKey       = lazyre.New(`^permis+ions?mode$`)
+	rulesKey      = lazyre.New(`^permis+ions?$`)
 )
 
 // keysLike lists the keys that match a pattern and have a value.
-func (d Document) keysLike(pattern *regexp.Regexp) []string {
+func (d Document) keysLike(pattern *lazyre.Regexp) []string {
 	return slices.DeleteFunc(d.Keys(), func(key string) bool { return !pattern.MatchString(key) || !d.Field(key).given() })
 }
 
@@ -192,8 +192,8 @@ func (a *Agent) readMode(d Document) (notes []string, err error) {
 }
 
 var (
-	unlimited = regexp.MustCompile(`(?i)^(unlimited|unbounded|infinite|none)$`)
-	longUnit  = regexp.MustCompile(`(s)ec(?:ond)?s?|(m)in(?:ute)?s?|(h)(?:ou)?rs?`)
+	unlimited = lazyre.New(`(?i)^(unlimited|unbounded|infinite|none)$`)
+	longUnit  = lazyre.New(`(s)ec(?:ond)?s?|(m)in(?:ute)?s?|(h)(?:ou)?rs?`)
 )
 
 // leastMilliseconds tells the two units that a bare number is written in apart.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,8 @@ import (
 	"github.com/goccy/go-yaml/parser"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 const (
@@ -84,9 +85,9 @@ var (
 	// lookalikes are what word processors and other keyboards put into frontmatter.
 	lookalikes = strings.NewReplacer("\u00a0", " ", "\u200b", "")
 
-	opening = regexp.MustCompile(`\A\s*---+[ \t]*\n`)
-	closing = regexp.MustCompile(`(?m)^---+[ \t]*$`)
-	keyLine = regexp.MustCompile(`^["']?([A-Za-z][\w-]*)["']?[ \t]*[:：=](.*)$`)
+	opening = lazyre.New(`\A\s*---+[ \t]*\n`)
+	closing = lazyre.New(`(?m)^---+[ \t]*$`)
+	keyLine = lazyre.New(`^["']?([A-Za-z][\w-]*)["']?[ \t]*[:：=](.*)$`)
 )
 
 // decodeText reads a file in UTF-8, or as its byte order mark says.
@@ -224,7 +225,7 @@ func readByKey(text string) map[string]Field {
 }
 
 var (
-	opensBlock = regexp.MustCompile(`^([|>][+-]?)?$`)
+	opensBlock = lazyre.New(`^([|>][+-]?)?$`)
 	strayKeys  = map[string]bool{"name": true, "description": true, "tools": true, "allowedtools": true, "disallowedtools": true, "permissionmode": true, "model": true}
 )
 

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // With lays what was found over the set. Each thing replaces any of its kind
@@ -153,7 +154,7 @@ func addHooks(under []Hook, found Found) (all []Hook) {
 }
 
 // ownFile finds the ways in which a hook names a file that lies beside it.
-var ownFile = regexp.MustCompile(`CLAUDE_P|\./|hooks/|\.claude/`)
+var ownFile = lazyre.New(`CLAUDE_P|\./|hooks/|\.claude/`)
 
 // identity is the same for two hooks that do the same.
 func (h Hook) identity() string {

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wilco/wilco/internal/clip"
 	"github.com/wilco/wilco/internal/folder"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 const (
@@ -281,7 +281,7 @@ func defaults(lists ...object) (values map[string]string) {
 	return textMap(plain)
 }
 
-var optionVariable = regexp.MustCompile(`\$\{user_config\.\w+\}`)
+var optionVariable = lazyre.New(`\$\{user_config\.\w+\}`)
 
 // withDefaults writes the defaults of the plugin's options into JSON. Where an admin
 // can bind a value they go in as fallbacks, ${user_config.KEY:-default}.

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wilco/wilco/internal/folder"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 var (
@@ -20,7 +20,7 @@ var (
 		".credentials.json", ".claude.json", ".claude/.credentials.json", ".pi/agent/auth.json", "agent/auth.json",
 		".ssh", ".aws", ".netrc", ".git-credentials", ".env", ".env.local", ".env.production", "wilco.yaml",
 	}
-	gitPassword = regexp.MustCompile(`(?i)https?://[^/\s]+@|authorization:`)
+	gitPassword = lazyre.New(`(?i)https?://[^/\s]+@|authorization:`)
 )
 
 // shareable gives the real path of a folder that sandboxes may be shown.

@@ -3,12 +3,12 @@ package catalog
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wilco/wilco/gate"
 	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // restrictions are what an agent's file says of its tools in shapes that Claude
@@ -24,10 +24,10 @@ type restrictions struct {
 }
 
 var (
-	allowing = regexp.MustCompile(`^(allow(ed)?|enabled?|included?|required|optional|true|yes|on)$`)
-	denying  = regexp.MustCompile(`^(deny|denied|disallow(ed)?|block(ed)?|forbid(den)?|disabled?|excluded?|restricted|false|no|off|none|never)$`)
-	asking   = regexp.MustCompile(`^(ask|confirm|prompt)$`)
-	toolLike = regexp.MustCompile(`^[\w*.:/-]+$`)
+	allowing = lazyre.New(`^(allow(ed)?|enabled?|included?|required|optional|true|yes|on)$`)
+	denying  = lazyre.New(`^(deny|denied|disallow(ed)?|block(ed)?|forbid(den)?|disabled?|excluded?|restricted|false|no|off|none|never)$`)
+	asking   = lazyre.New(`^(ask|confirm|prompt)$`)
+	toolLike = lazyre.New(`^[\w*.:/-]+$`)
 )
 
 // decide files entries under a word such as deny, and reports whether it is such a word.

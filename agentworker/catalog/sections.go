@@ -3,26 +3,26 @@ package catalog
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wilco/wilco/gate"
 	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // These match folded keys.
 var (
 	// sectionKey heads a group of limits, among which may be things that limit nothing.
-	sectionKey = regexp.MustCompile(`^(capabilit(y|ies)|constraints?|restrictions?|limit(s|ations)|boundaries|guardrails|security|safety|sandbox|polic(y|ies)|behaviou?r)$`)
+	sectionKey = lazyre.New(`^(capabilit(y|ies)|constraints?|restrictions?|limit(s|ations)|boundaries|guardrails|security|safety|sandbox|polic(y|ies)|behaviou?r)$`)
 	// scopeKey limits what tools are used on, which only wilco.yaml and patterns can do.
-	scopeKey = regexp.MustCompile(`^(al+ow|d[ie]s+al+ow|den[yi]|exclud|block|forbid|restrict|protect).*(path|dir|directorie|folder|file|type|command|domain|host|operation|action)s?$`)
+	scopeKey = lazyre.New(`^(al+ow|d[ie]s+al+ow|den[yi]|exclud|block|forbid|restrict|protect).*(path|dir|directorie|folder|file|type|command|domain|host|operation|action)s?$`)
 	// accessKey may have the value read-only.
-	accessKey = regexp.MustCompile(`^(sandbox|sandboxmode|mode|access)$`)
+	accessKey = lazyre.New(`^(sandbox|sandboxmode|mode|access)$`)
 	// limitWord finds, within a section, any other key that may be a limit.
-	limitWord = regexp.MustCompile(`^(max|cannot|never|mustnot)|al+ow|den[yi]|exclud|block|forbid|restrict|prohibit|only|limit|timeout|confirm|approv|permis`)
+	limitWord = lazyre.New(`^(max|cannot|never|mustnot)|al+ow|den[yi]|exclud|block|forbid|restrict|prohibit|only|limit|timeout|confirm|approv|permis`)
 	// grantWord finds those whose value false takes something away.
-	grantWord = regexp.MustCompile(`^can|writ|edit|modif|delet|creat|exec|shell|command|network|internet|web|file|access|spawn|delegat`)
+	grantWord = lazyre.New(`^can|writ|edit|modif|delet|creat|exec|shell|command|network|internet|web|file|access|spawn|delegat`)
 )
 
 // section is the limits under a key such as capabilities.

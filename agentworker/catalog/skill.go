@@ -3,13 +3,13 @@ package catalog
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/wilco/wilco/gate"
 	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 const (
@@ -19,8 +19,8 @@ const (
 
 var (
 	// skillLimit finds the keys that may not be lost with a broken frontmatter.
-	skillLimit  = regexp.MustCompile(`(?mi)^\s*(disallowed|disable.?model|hooks\s*:)`)
-	placeholder = regexp.MustCompile(`\$(ARGUMENTS|@|1\b|\{@)`)
+	skillLimit  = lazyre.New(`(?mi)^\s*(disallowed|disable.?model|hooks\s*:)`)
+	placeholder = lazyre.New(`\$(ARGUMENTS|@|1\b|\{@)`)
 )
 
 // slug makes a name that can be typed as one word.

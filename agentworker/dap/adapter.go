@@ -7,12 +7,11 @@ import (
 	"fmt"
 	"net"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/wilco/wilco/agentworker/sandbox"
+	"github.com/wilco/wilco/internal/lazyre"
 	"github.com/wilco/wilco/internal/shellword"
 )
 
@@ -71,11 +70,11 @@ func pick(configured []Adapter, in input) (Adapter, error) {
 }
 
 // delveCommand finds the prefixes without which Delve neither calls nor assigns.
-var delveCommand = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*(call|dlv)\s`) })
+var delveCommand = lazyre.New(`^\s*(call|dlv)\s`)
 
 // mayRunCode is true of an expression unless the adapter is known to only read memory for it.
 func (a Adapter) mayRunCode(expression string) bool {
-	return expression != "" && (!a.isDelve || delveCommand().MatchString(expression))
+	return expression != "" && (!a.isDelve || delveCommand.MatchString(expression))
 }
 
 // isChatter picks what an adapter says to people at a terminal.

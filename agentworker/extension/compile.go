@@ -3,12 +3,13 @@ package extension
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/parser"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 const (
@@ -19,8 +20,8 @@ const (
 )
 
 var (
-	exportWord = regexp.MustCompile(`^export\b(\s+default\b)?`)
-	importWord = regexp.MustCompile(`^import\b`)
+	exportWord = lazyre.New(`^export\b(\s+default\b)?`)
+	importWord = lazyre.New(`^import\b`)
 )
 
 // compile takes a module's export keywords away, since the interpreter has no

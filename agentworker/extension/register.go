@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/lazyre"
 	"github.com/wilco/wilco/internal/schema"
 )
 
@@ -23,8 +23,8 @@ const (
 )
 
 var (
-	toolName    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
-	commandName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,31}$`)
+	toolName    = lazyre.New(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
+	commandName = lazyre.New(`^[a-z][a-z0-9_-]{0,31}$`)
 
 	toolPoints = []string{BeforeTool, ToolError, AfterTool}
 	points     = []string{BeforeRun, BeforeRequest, AfterReply, BeforeTool, ToolError, AfterTool, AfterRun, Close, FilterTools}

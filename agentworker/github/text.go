@@ -3,11 +3,11 @@ package github
 import (
 	"cmp"
 	"html"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 const (
@@ -17,16 +17,16 @@ const (
 )
 
 var (
-	credited   = regexp.MustCompile(creditEntry)
-	creditLine = regexp.MustCompile(`^` + creditStart + creditEntry + `(?:, ` + creditEntry + `)*\.(?:\s+|$)`)
+	credited   = lazyre.New(creditEntry)
+	creditLine = lazyre.New(`^` + creditStart + creditEntry + `(?:, ` + creditEntry + `)*\.(?:\s+|$)`)
 	// notOfAName takes in all that a mention or a reference, such as GH-1, is made
 	// with. A code span is not enough, as a description may become a commit message.
-	notOfAName = regexp.MustCompile(`[^\pL\pM\pN.'-]+|-+\d+`)
+	notOfAName = lazyre.New(`[^\pL\pM\pN.'-]+|-+\d+`)
 
-	mention = regexp.MustCompile(`(?:^|[^A-Za-z0-9])(@[A-Za-z0-9][\w-]*(?:/[\w-]+)?)`)
-	closing = regexp.MustCompile(`(?i)(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[^\pL\pN#]*((?:[\w.-]+/[\w.-]+)?#\d+|gh-\d+|https?://[^\s)>]+/(?:issues|pull)/\d+)`)
+	mention = lazyre.New(`(?:^|[^A-Za-z0-9])(@[A-Za-z0-9][\w-]*(?:/[\w-]+)?)`)
+	closing = lazyre.New(`(?i)(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[^\pL\pN#]*((?:[\w.-]+/[\w.-]+)?#\d+|gh-\d+|https?://[^\s)>]+/(?:issues|pull)/\d+)`)
 	// disguises are what Markdown takes out of a text.
-	disguises = regexp.MustCompile(`(?s)<!--.*?-->|</?[A-Za-z][^<>@]*>|[\\*~]`)
+	disguises = lazyre.New(`(?s)<!--.*?-->|</?[A-Za-z][^<>@]*>|[\\*~]`)
 )
 
 // withCredit starts a description with the requesters, where nothing in it can
@@ -55,7 +55,7 @@ func plainName(name string) string {
 // nothing. It would rather find too much.
 func effectsOf(text string) string {
 	text += "\n\x00" + html.UnescapeString(disguises.ReplaceAllString(text, ""))
-	list := func(lead string, pattern *regexp.Regexp) string {
+	list := func(lead string, pattern *lazyre.Regexp) string {
 		var found []string
 		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
 			found = append(found, match[1])

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/lazyre"
 	"github.com/wilco/wilco/internal/plainjson"
 )
 
@@ -118,8 +118,8 @@ func isLegible(text string) bool {
 }
 
 var (
-	templateToken = regexp.MustCompile(`<[|｜]|</?(s|think|start_of_turn|end_of_turn)>|\[/?INST\]`)
-	fenced        = regexp.MustCompile("(?s)^```(?:json)?\\s*(.*?)\\s*```$")
+	templateToken = lazyre.New(`<[|｜]|</?(s|think|start_of_turn|end_of_turn)>|\[/?INST\]`)
+	fenced        = lazyre.New("(?s)^```(?:json)?\\s*(.*?)\\s*```$")
 )
 
 // parse accepts one object that has each key once, perhaps in a code fence.

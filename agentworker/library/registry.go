@@ -6,19 +6,19 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // maxPlugins keeps the record small, as every step reads it.
 const maxPlugins = 100
 
-var pluginName = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM._-]*$`)
+var pluginName = lazyre.New(`^[\pL\pN][\pL\pN\pM._-]*$`)
 
 // Registry is the installed plugins: a Library itself, or a Remote one.
 type Registry interface {

@@ -7,12 +7,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/workspace"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // Source is where a plugin is fetched from. A stored one holds no credentials.
@@ -48,10 +48,10 @@ func (s Source) samePlace(other Source) bool {
 type Wish struct{ Source, Name, Ref, Path string }
 
 var (
-	namedSource = regexp.MustCompile(`^([\pL\pN][\pL\pN\pM._-]*)@(.+)$`)
-	refSuffix   = regexp.MustCompile(`^(.+)#(\w[\w./+-]*)$`)
-	githubRepo  = regexp.MustCompile(`^\w[\w.-]*/\.?\w[\w.-]*$`)
-	wholeCommit = regexp.MustCompile(`^[0-9a-fA-F]{40}$`)
+	namedSource = lazyre.New(`^([\pL\pN][\pL\pN\pM._-]*)@(.+)$`)
+	refSuffix   = lazyre.New(`^(.+)#(\w[\w./+-]*)$`)
+	githubRepo  = lazyre.New(`^\w[\w.-]*/\.?\w[\w.-]*$`)
+	wholeCommit = lazyre.New(`^[0-9a-fA-F]{40}$`)
 )
 
 // source also knows the marketplaces of the installed plugins by name. Its

@@ -8,12 +8,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 const maxRetryAfter = time.Hour
@@ -101,15 +102,15 @@ func retryAfter(h http.Header) time.Duration {
 
 // These causes have no status or type of their own on most servers.
 var (
-	overflowText = regexp.MustCompile(`(?i)context_length_exceeded|exceed_context_size|prompt is too long|maximum context length|` +
+	overflowText = lazyre.New(`(?i)context_length_exceeded|exceed_context_size|prompt is too long|maximum context length|` +
 		`exceeds? (the )?(\w+ )?context (window|size|limit|length)|input token count.*exceeds|longer than the maximum model length|reduce the length of the messages`)
-	staleText  = regexp.MustCompile("(?i)bound to a different|signature|thinking.? block|be .thinking|encrypted.content|'reasoning'|Item with id|reasoning_(content|details)")
-	creditText = regexp.MustCompile(`(?i)insufficient_quota|spend_limit|credit balance|usage limits`)
-	badKeyText = regexp.MustCompile(`(?i)API key not valid|valid API key`)
-	imageText  = regexp.MustCompile(`(?i)image|\bvision|multi-?modal`)
+	staleText  = lazyre.New("(?i)bound to a different|signature|thinking.? block|be .thinking|encrypted.content|'reasoning'|Item with id|reasoning_(content|details)")
+	creditText = lazyre.New(`(?i)insufficient_quota|spend_limit|credit balance|usage limits`)
+	badKeyText = lazyre.New(`(?i)API key not valid|valid API key`)
+	imageText  = lazyre.New(`(?i)image|\bvision|multi-?modal`)
 )
 
-func (r *refusal) says(text *regexp.Regexp) bool { return text.MatchString(r.codes + " " + r.message) }
+func (r *refusal) says(text *lazyre.Regexp) bool { return text.MatchString(r.codes + " " + r.message) }
 
 func (r *refusal) isMissingEndpoint() bool {
 	missing := r.status == http.StatusNotFound || r.status == http.StatusMethodNotAllowed || r.status == http.StatusNotImplemented

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // Spec is what is known about a model. A zero field means unknown, and in an
@@ -109,7 +110,7 @@ var published = map[string]Spec{
 }
 
 // snapshot ends the id of a dated release of a model.
-var snapshot = regexp.MustCompile(`-\d{4}-?\d\d-?\d\d$`)
+var snapshot = lazyre.New(`-\d{4}-?\d\d-?\d\d$`)
 
 // lookUp finds a model by its whole id. One behind OpenRouter has its maker's
 // window and tier; prices and output limits there are the router's own.

@@ -3,19 +3,20 @@ package prompt
 import (
 	"errors"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // guideFiles hold a project's conventions.
 var guideFiles = []string{"AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"}
 
 // guideImport is a line by which one guide takes in another.
-var guideImport = regexp.MustCompile(`(?m)^@(\.\.?/)?(AGENTS|CLAUDE)\.md[ \t]*$`)
+var guideImport = lazyre.New(`(?m)^@(\.\.?/)?(AGENTS|CLAUDE)\.md[ \t]*$`)
 
 // Guide gives the conventions in a project's files, each text once and within
 // limit bytes in all, or nothing if it has none.

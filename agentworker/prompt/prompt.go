@@ -5,16 +5,16 @@ package prompt
 import (
 	"fmt"
 	"html"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // ourTags matches only Wilco's own tags, so that code reaches the model as typed.
-var ourTags = regexp.MustCompile(`(?i)<(\s*/?\s*(?:message|reminder|quoted|skill)\b)`)
+var ourTags = lazyre.New(`(?i)<(\s*/?\s*(?:message|reminder|quoted|skill)\b)`)
 
 func element(tag, attributes, body string) string {
 	return fmt.Sprintf("<%s%s>\n%s\n</%s>", tag, attributes, Inert(body), tag)

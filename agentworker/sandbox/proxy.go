@@ -11,12 +11,12 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
 
+	"github.com/wilco/wilco/internal/lazyre"
 	"github.com/wilco/wilco/internal/netguard"
 )
 
@@ -29,7 +29,7 @@ const (
 var (
 	silent = log.New(io.Discard, "", 0)
 	// validHost is narrow because a refused name is shown to people.
-	validHost = regexp.MustCompile(`^[a-z0-9._:-]{1,253}$`)
+	validHost = lazyre.New(`^[a-z0-9._:-]{1,253}$`)
 )
 
 // A proxy is one command's way out: HTTP and CONNECT, to the hosts that it was allowed.

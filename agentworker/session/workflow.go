@@ -2,7 +2,8 @@ package session
 
 import (
 	"encoding/json"
-	"regexp"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // Workflow makes a child a run of a script. That child has no turns: its tasks
@@ -54,9 +55,9 @@ func (s *State) Schema() json.RawMessage {
 func (s *State) Moves() int { return 1 + len(s.Tasks) + len(s.Endings) }
 
 var (
-	ultracode = regexp.MustCompile(`(?i)\bultracode\b`)
+	ultracode = lazyre.New(`(?i)\bultracode\b`)
 	// pasted matches block quotes and code blocks, as both chats write them.
-	pasted = regexp.MustCompile("(?ms)^[ \t]*>>>.*|^[ \t]*>[^\n]*|```.*?(?:```|\\z)")
+	pasted = lazyre.New("(?ms)^[ \t]*>>>.*|^[ \t]*>[^\n]*|```.*?(?:```|\\z)")
 )
 
 // AsksForWorkflow reports whether a person used the word that allows one, in words

@@ -6,12 +6,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // Verb is what a command does.
@@ -117,7 +117,7 @@ func (t Thread) run(c Command, brief tools.Brief, text string) (_ Command, err e
 }
 
 // option matches --name as typed, and as a phone's keyboard rewrites it.
-var option = regexp.MustCompile(`^(?:--|—|–)([a-zA-Z]+)$`)
+var option = lazyre.New(`^(?:--|—|–)([a-zA-Z]+)$`)
 
 // options takes the leading options off the text.
 func (c *Command) options(brief *tools.Brief, text string) (string, error) {
@@ -149,7 +149,7 @@ func (c *Command) options(brief *tools.Brief, text string) (string, error) {
 	}
 }
 
-var agentOption = regexp.MustCompile(`(?i)(?:^|\s)(?:--|—|–)agent\s`)
+var agentOption = lazyre.New(`(?i)(?:^|\s)(?:--|—|–)agent\s`)
 
 // several reads options for all, then tasks: one for each --agent, or else for each line.
 func (t Thread) several(c Command, text string) (_ Command, err error) {
@@ -188,6 +188,6 @@ func afterDashes(text string) string {
 	return strings.TrimSpace(text)
 }
 
-var quoted = regexp.MustCompile(`(?s)^["“]([^"“”]*)["”]$|^['‘]([^'‘’]*)['’]$`)
+var quoted = lazyre.New(`(?s)^["“]([^"“”]*)["”]$|^['‘]([^'‘’]*)['’]$`)
 
 func unquote(text string) string { return quoted.ReplaceAllString(text, "$1$2") }

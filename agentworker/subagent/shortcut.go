@@ -1,7 +1,6 @@
 package subagent
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -9,13 +8,14 @@ import (
 
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 var (
-	continues = regexp.MustCompile(`(?s)^#(\d+)\s+(\S.*)$`)
-	peeks     = regexp.MustCompile(`^<>\s*#?(\d*)$`)
-	dismisses = regexp.MustCompile(`^<<((?:[\s,]*#?\d+)*)$`)
-	clears    = regexp.MustCompile(`(?i)^<<<\s*(all)?$`)
+	continues = lazyre.New(`(?s)^#(\d+)\s+(\S.*)$`)
+	peeks     = lazyre.New(`^<>\s*#?(\d*)$`)
+	dismisses = lazyre.New(`^<<((?:[\s,]*#?\d+)*)$`)
+	clears    = lazyre.New(`(?i)^<<<\s*(all)?$`)
 )
 
 // MayBeShortcut is a quick test that rules out most messages.

@@ -2,14 +2,15 @@ package template
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
-var placeholder = regexp.MustCompile(`\\?\$(?:ARGUMENTS\[\d+\]|\{@:\d+(?::\d+)?\}|\{\d+(?::-[^}\n]*)?\}|\{[A-Za-z_]\w*\}|@|\d+|[A-Za-z_][\w-]*)`)
+var placeholder = lazyre.New(`\\?\$(?:ARGUMENTS\[\d+\]|\{@:\d+(?::\d+)?\}|\{\d+(?::-[^}\n]*)?\}|\{[A-Za-z_]\w*\}|@|\d+|[A-Za-z_][\w-]*)`)
 
 // filler gives placeholders their values.
 type filler struct {

@@ -1,13 +1,13 @@
 package template
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/wilco/wilco/internal/lazyre"
 	"github.com/wilco/wilco/internal/shellword"
 )
 
@@ -16,8 +16,8 @@ const maxParsed = 10_000
 
 var (
 	// A marker stands for a value while a script is parsed. It is made of private-use characters.
-	marker    = regexp.MustCompile("\uF8F0(\\d+)\uF8F1")
-	plainWord = regexp.MustCompile(`^[\pL\pN_./:@%+,=-]+$`)
+	marker    = lazyre.New("\uF8F0(\\d+)\uF8F1")
+	plainWord = lazyre.New(`^[\pL\pN_./:@%+,=-]+$`)
 
 	inSingleQuotes = strings.NewReplacer("'", `'\''`)
 	inDollarQuotes = strings.NewReplacer(`\`, `\\`, "'", `\'`)
@@ -102,7 +102,7 @@ func countStatements(script string) (count int) {
 	return count
 }
 
-var findsNothing = regexp.MustCompile(`^(grep|rg|find|diff|test|\[|git diff|git grep)( |$)`)
+var findsNothing = lazyre.New(`^(grep|rg|find|diff|test|\[|git diff|git grep)( |$)`)
 
 // OneIsNoFailure reports whether a script ends in a program, such as grep, whose
 // exit code 1 is only an answer.

@@ -5,9 +5,10 @@ package template
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // The limits on one expansion.
@@ -48,11 +49,11 @@ func (e Expansion) Text(outputs []string) string {
 }
 
 var (
-	embedded = regexp.MustCompile("(?ms)^[ \t]*```![ \t]*\n(.*?)\n[ \t]*```[ \t]*$|(?:^|[ \t])!`([^`]+)`")
-	fenced   = regexp.MustCompile("(?ms)^[ \t]*```.*?(?:^[ \t]*```[ \t]*$|\\z)|^[ \t]*~~~.*?(?:^[ \t]*~~~[ \t]*$|\\z)")
-	inline   = regexp.MustCompile("`[^`\n]*`")
-	zeroth   = regexp.MustCompile(`(?:^|[^\\])\$0(?:$|[^\d.]|\.(?:$|\D))`) // but not a price, such as $0.50
-	mention  = regexp.MustCompile(`(?:^|[\s(])@([\pL\pN_./][^\s,;()<>"'*]*)`)
+	embedded = lazyre.New("(?ms)^[ \t]*```![ \t]*\n(.*?)\n[ \t]*```[ \t]*$|(?:^|[ \t])!`([^`]+)`")
+	fenced   = lazyre.New("(?ms)^[ \t]*```.*?(?:^[ \t]*```[ \t]*$|\\z)|^[ \t]*~~~.*?(?:^[ \t]*~~~[ \t]*$|\\z)")
+	inline   = lazyre.New("`[^`\n]*`")
+	zeroth   = lazyre.New(`(?:^|[^\\])\$0(?:$|[^\d.]|\.(?:$|\D))`) // but not a price, such as $0.50
+	mention  = lazyre.New(`(?:^|[\s(])@([\pL\pN_./][^\s,;()<>"'*]*)`)
 )
 
 // Expand takes the arguments as they were typed.

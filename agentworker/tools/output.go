@@ -9,13 +9,13 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 const (
@@ -28,7 +28,7 @@ const (
 
 var (
 	errBlobStore = errors.New("the blob store failed")
-	outputName   = regexp.MustCompile(`^[\w-][\w.-]*$`)
+	outputName   = lazyre.New(`^[\w-][\w.-]*$`)
 )
 
 func isOutput(path string) bool { return strings.HasPrefix(path, outputScheme) }

@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"hash/crc32"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // comment is how a language opens and closes a comment at the end of a line.
@@ -39,11 +40,11 @@ var comments = func() map[string]comment {
 }()
 
 var (
-	interpreter = regexp.MustCompile(`^#!\s*\S*/(?:env\s+(?:-\S+\s+)*)?([a-z]+)`)
+	interpreter = lazyre.New(`^#!\s*\S*/(?:env\s+(?:-\S+\s+)*)?([a-z]+)`)
 	// embedded finds the edges of the parts of a page that are in another language.
-	embedded = regexp.MustCompile(`(?i)<(/?)(?:script|style)\b`)
+	embedded = lazyre.New(`(?i)<(/?)(?:script|style)\b`)
 	// probeMark ends a probe. Formatters may change the spaces around it.
-	probeMark = regexp.MustCompile(`(?://|#|--|;|%|!|'|& rem|/\*|\(\*|<!--)\s*` + probeWord + `([0-9a-f]{4})\s*(?:\*/|\*\)|-->)?\s*$`)
+	probeMark = lazyre.New(`(?://|#|--|;|%|!|'|& rem|/\*|\(\*|<!--)\s*` + probeWord + `([0-9a-f]{4})\s*(?:\*/|\*\)|-->)?\s*$`)
 )
 
 const probeWord = "wilco-probe:"

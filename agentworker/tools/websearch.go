@@ -9,12 +9,12 @@ import (
 	"html"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/lazyre"
 	"github.com/wilco/wilco/internal/netguard"
 )
 
@@ -32,7 +32,7 @@ type webSearch struct {
 	remark
 }
 
-var domainName = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
+var domainName = lazyre.New(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
 
 func fitsQuery(query string) bool {
 	return utf8.RuneCountInString(query) <= maxQueryRunes && len(strings.Fields(query)) <= maxQueryWords

@@ -4,17 +4,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/ast"
 	"github.com/dop251/goja/parser"
 	"github.com/dop251/goja/token"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // opening matches any comments, and then the one export that a script has.
-var opening = regexp.MustCompile(`^((?:\s|//[^\n]*\n|/\*(?s:.*?)\*/)*)export(\s+const\s+meta\b)`)
+var opening = lazyre.New(`^((?:\s|//[^\n]*\n|/\*(?s:.*?)\*/)*)export(\s+const\s+meta\b)`)
 
 var errOpening = errors.New(`a workflow must open with export const meta = {name: "…", description: "…"}`)
 

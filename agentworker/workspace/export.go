@@ -7,9 +7,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 const (
@@ -18,8 +19,8 @@ const (
 )
 
 var (
-	revisionShape = regexp.MustCompile(`^\w[\w./@+-]*$`)
-	commitShape   = regexp.MustCompile(`^[0-9a-fA-F]{7,40}$`)
+	revisionShape = lazyre.New(`^\w[\w./@+-]*$`)
+	commitShape   = lazyre.New(`^[0-9a-fA-F]{7,40}$`)
 
 	errExportTooLarge = fmt.Errorf("it holds over %d GiB, or too many files", maxExportBytes>>30)
 )

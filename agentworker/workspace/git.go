@@ -6,13 +6,13 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // credentialHelper answers git from the environment, which keeps the URL's
@@ -21,7 +21,7 @@ const credentialHelper = `!f() { printf 'username=%s\npassword=%s\n' "$WILCO_GIT
 
 // droppedVariables would point git at another repository, open a dialog or
 // print credentials.
-var droppedVariables = regexp.MustCompile(`^(GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|` +
+var droppedVariables = lazyre.New(`^(GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|` +
 	`COMMON_DIR|NAMESPACE|CONFIG|CURL_VERBOSE|TRACE\w*)|SSH_ASKPASS)=`)
 
 // git runs outside the sandbox, so only on mirrors and on folders that the agent
@@ -97,8 +97,8 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 
 var (
 	// causeLines leaves out what the server and credential helpers said.
-	causeLines = regexp.MustCompile(`(?m)^(fatal: |error: |ssh: |Host key |\S+ Permission denied)[^\r\n]*`)
-	userInfo   = regexp.MustCompile(`://\S*@`)
+	causeLines = lazyre.New(`(?m)^(fatal: |error: |ssh: |Host key |\S+ Permission denied)[^\r\n]*`)
+	userInfo   = lazyre.New(`://\S*@`)
 )
 
 // explain picks the cause out of git's messages, without any credentials.

@@ -7,10 +7,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // The refs of an Outgoing's repository.
@@ -21,9 +22,9 @@ const (
 )
 
 var (
-	commitID = regexp.MustCompile(`^[0-9a-f]{40}$`)
+	commitID = lazyre.New(`^[0-9a-f]{40}$`)
 	// objectFile leaves out indexes, alternates and all else that says how to read objects.
-	objectFile = regexp.MustCompile(`^\.git/objects/([0-9a-f]{2}/[0-9a-f]{38}|pack/[\w-]+\.pack)$`)
+	objectFile = lazyre.New(`^\.git/objects/([0-9a-f]{2}/[0-9a-f]{38}|pack/[\w-]+\.pack)$`)
 )
 
 // Remote is a repository to push to, over HTTP.

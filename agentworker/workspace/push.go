@@ -4,19 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // ErrUnsure marks a push that may or may not have taken effect.
 var ErrUnsure = errors.New("the push was cut off")
 
 var (
-	rejectedRef  = regexp.MustCompile(`(?m)^!\t\S+\t(\[(?:remote )?rejected\].*)`)
-	refusedLogin = regexp.MustCompile(`Authentication failed|returned error: 4\d\d|repository '.*' not found`)
+	rejectedRef  = lazyre.New(`(?m)^!\t\S+\t(\[(?:remote )?rejected\].*)`)
+	refusedLogin = lazyre.New(`Authentication failed|returned error: 4\d\d|repository '.*' not found`)
 )
 
 // Push moves the workspace's branch to Commit, if it is still at Remote.

@@ -8,12 +8,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/wilco/wilco/internal/folder"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 type sourceKind int
@@ -65,7 +65,7 @@ func (s source) unreachable(cause error) error {
 }
 
 // sshShorthand matches git@example.com:team/api.git.
-var sshShorthand = regexp.MustCompile(`^(\w[\w.-]*@)?\w[\w.-]*:[^:@]+$`)
+var sshShorthand = lazyre.New(`^(\w[\w.-]*@)?\w[\w.-]*:[^:@]+$`)
 
 func parseSource(text string) (source, error) {
 	text = strings.TrimSpace(text)

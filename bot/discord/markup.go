@@ -1,7 +1,6 @@
 package discord
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/wilco/wilco/bot"
 	"github.com/wilco/wilco/bot/markdown"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 const (
@@ -53,7 +53,7 @@ func separator(above, below markdown.Block) string {
 	return "\n"
 }
 
-var backticks = regexp.MustCompile("``+")
+var backticks = lazyre.New("``+")
 
 // loosen keeps any run of backticks as long as a fence from closing it.
 func loosen(text, fence string) string {
@@ -93,7 +93,7 @@ func renderBlock(block markdown.Block) string {
 }
 
 // opener is what would make a line a heading, a quotation or a list item.
-var opener = regexp.MustCompile(`^[\s\pZ]*(?:[#>+-]|\d+\.(?:[\s\pZ]|$))`)
+var opener = lazyre.New(`^[\s\pZ]*(?:[#>+-]|\d+\.(?:[\s\pZ]|$))`)
 
 func renderLines(spans []markdown.Span) []string {
 	var lines []string
@@ -169,7 +169,7 @@ func renderSpan(span markdown.Span) string {
 
 // live matches text that starts with a character which Discord would act on: a
 // mark, a mention, a link, or an emoji's name.
-var live = regexp.MustCompile("[\\\\*_~`|<\\[\\]]|@(?:everyone|here)|://|:[A-Za-z0-9+-]+[:_]")
+var live = lazyre.New("[\\\\*_~`|<\\[\\]]|@(?:everyone|here)|://|:[A-Za-z0-9+-]+[:_]")
 
 func escape(text string) string {
 	var out strings.Builder

@@ -2,13 +2,13 @@ package discord
 
 import (
 	"cmp"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/bwmarrin/discordgo"
 
 	"github.com/wilco/wilco/bot"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 const (
@@ -28,7 +28,7 @@ type draft struct {
 }
 
 var (
-	pingable = regexp.MustCompile(`^(` + personPrefix + `|` + rolePrefix + `)(\d{1,20})$`)
+	pingable = lazyre.New(`^(` + personPrefix + `|` + rolePrefix + `)(\d{1,20})$`)
 	styles   = map[bot.Style]discordgo.ButtonStyle{bot.Primary: discordgo.SuccessButton, bot.Danger: discordgo.DangerButton}
 )
 

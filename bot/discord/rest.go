@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strconv"
 	"sync"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/bwmarrin/discordgo"
 
 	"github.com/wilco/wilco/bot"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 const (
@@ -86,8 +86,8 @@ type limiter struct {
 }
 
 var (
-	minorID       = regexp.MustCompile(`/(messages|members)/\d+`)
-	byInteraction = regexp.MustCompile(`/v10/(interactions|webhooks)/`)
+	minorID       = lazyre.New(`/(messages|members)/\d+`)
+	byInteraction = lazyre.New(`/v10/(interactions|webhooks)/`)
 )
 
 func (l *limiter) RoundTrip(request *http.Request) (*http.Response, error) {

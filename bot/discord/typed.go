@@ -2,18 +2,18 @@ package discord
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bwmarrin/discordgo"
 
 	"github.com/wilco/wilco/bot"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // picked matches what Discord's pickers put in place of typed text, and code,
 // where they put nothing.
-var picked = regexp.MustCompile("(?s)```.*?```|`[^`]*`|<(@[!&]?|a?:\\w+:)(\\d+)>")
+var picked = lazyre.New("(?s)```.*?```|`[^`]*`|<(@[!&]?|a?:\\w+:)(\\d+)>")
 
 // names is what the ids in a text stand for.
 type names struct {
@@ -49,4 +49,4 @@ func withoutMention(text string, own []string) (rest string, named bool) {
 	})
 }
 
-var opensWithMention = regexp.MustCompile(`^(<@|@everyone|@here)`).MatchString
+var opensWithMention = lazyre.New(`^(<@|@everyone|@here)`).MatchString

@@ -2,16 +2,17 @@ package markdown
 
 import (
 	"html"
-	"regexp"
 	"strings"
 
 	"github.com/yuin/goldmark/ast"
 	east "github.com/yuin/goldmark/extension/ast"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 var (
-	linkable = regexp.MustCompile(`^(?i:https?://[a-z0-9]|mailto:[a-z0-9])[^\s\pC\pZ<>|]*$`)
-	escaped  = regexp.MustCompile(`\\[[:punct:]]|&#?[0-9A-Za-z]{1,32};`)
+	linkable = lazyre.New(`^(?i:https?://[a-z0-9]|mailto:[a-z0-9])[^\s\pC\pZ<>|]*$`)
+	escaped  = lazyre.New(`\\[[:punct:]]|&#?[0-9A-Za-z]{1,32};`)
 )
 
 // unescape resolves backslashes and entities in one pass, so that neither

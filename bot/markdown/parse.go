@@ -1,7 +1,6 @@
 package markdown
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -10,11 +9,13 @@ import (
 	"github.com/yuin/goldmark/extension"
 	east "github.com/yuin/goldmark/extension/ast"
 	"github.com/yuin/goldmark/text"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 var (
 	parser   = goldmark.New(goldmark.WithExtensions(extension.GFM)).Parser()
-	language = regexp.MustCompile(`^[A-Za-z0-9+#_-]{1,20}$`)
+	language = lazyre.New(`^[A-Za-z0-9+#_-]{1,20}$`)
 )
 
 // Parse reads GitHub-flavoured Markdown. HTML stays visible text, and an image

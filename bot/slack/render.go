@@ -2,7 +2,6 @@ package slack
 
 import (
 	"cmp"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/wilco/wilco/bot"
 	"github.com/wilco/wilco/bot/markdown"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // Text goes out as rich text alone, the one kind of block that Slack never
@@ -50,8 +50,8 @@ const (
 )
 
 var (
-	userID  = regexp.MustCompile(`^slack:([UW][A-Z0-9]+)$`)
-	groupID = regexp.MustCompile(`^slack-group:(S[A-Z0-9]+)$`)
+	userID  = lazyre.New(`^slack:([UW][A-Z0-9]+)$`)
+	groupID = lazyre.New(`^slack-group:(S[A-Z0-9]+)$`)
 )
 
 func blocksOf(message bot.Message) []api.Block {

@@ -2,17 +2,17 @@ package slack
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	api "github.com/slack-go/slack"
 
 	"github.com/wilco/wilco/bot"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // Slack escapes every < that a person types, so any left is its own markup.
 var (
-	markup    = regexp.MustCompile(`<([^<>|]+)(?:\|([^<>]*))?>`)
+	markup    = lazyre.New(`<([^<>|]+)(?:\|([^<>]*))?>`)
 	unescaper = strings.NewReplacer("&lt;", "<", "&gt;", ">", "&amp;", "&")
 )
 

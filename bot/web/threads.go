@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"mime"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/wilco/wilco/bot"
 	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/internal/lazyre"
 	"github.com/wilco/wilco/storage"
 )
 
@@ -28,8 +28,8 @@ const (
 )
 
 var (
-	threadID  = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-	requestID = regexp.MustCompile(`^web-[a-z0-9-]{16,60}$`)
+	threadID  = lazyre.New(`^[A-Za-z0-9_-]{1,64}$`)
+	requestID = lazyre.New(`^web-[a-z0-9-]{16,60}$`)
 
 	chatChannel = wire.Thread{Platform: wire.Web, Channel: "chat"}
 	operator    = wire.Person{ID: wire.Operator, Name: "Operator", Standing: wire.Member}

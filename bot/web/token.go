@@ -7,11 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
-var tokenShape = regexp.MustCompile(`^[!-~]{26,512}$`)
+var tokenShape = lazyre.New(`^[!-~]{26,512}$`)
 
 // ReadToken returns the bearer token that a server keeps in path.
 func ReadToken(path string) (string, error) {

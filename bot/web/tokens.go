@@ -8,12 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/internal/lazyre"
 	"github.com/wilco/wilco/storage"
 )
 
@@ -27,7 +27,7 @@ const (
 )
 
 var (
-	tokenName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,19}$`)
+	tokenName = lazyre.New(`^[a-z0-9][a-z0-9-]{0,19}$`)
 
 	errBadToken = refusal{http.StatusUnauthorized, "That token is unknown, or has been revoked. Make one with `wilco token create NAME`."}
 )

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/wilco/wilco/agentworker/usage"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 type budgetsSection struct {
@@ -98,7 +98,7 @@ func (c *Config) readLimits(path string, section limitsSection) (usage.Limits, e
 }
 
 var (
-	amountPattern = regexp.MustCompile(`^(\$?) *([0-9][0-9_]*(?:\.[0-9]+)?(?:e[+-]?[0-9]+)?) *([km]?)$`)
+	amountPattern = lazyre.New(`^(\$?) *([0-9][0-9_]*(?:\.[0-9]+)?(?:e[+-]?[0-9]+)?) *([km]?)$`)
 	amountUnits   = map[string]float64{"": 1, "k": 1e3, "m": 1e6}
 )
 

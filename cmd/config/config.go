@@ -7,7 +7,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -24,6 +23,7 @@ import (
 	"github.com/wilco/wilco/bot/webhook"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // Config is a checked configuration.
@@ -215,7 +215,7 @@ func (c *Config) readSandbox() error {
 }
 
 // channelID wants a digit, or a name such as "general" would pass for an id.
-var channelID = regexp.MustCompile(`^(slack:[CGD][A-Z]*[0-9][A-Z0-9]*|discord:[0-9]+|web:chat)$`)
+var channelID = lazyre.New(`^(slack:[CGD][A-Z]*[0-9][A-Z0-9]*|discord:[0-9]+|web:chat)$`)
 
 // ChannelKey gives the canonical spelling of a channel's id.
 func ChannelKey(written string) (string, error) {

@@ -9,13 +9,14 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/joho/godotenv"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // DotEnv is read from the current folder.
@@ -133,8 +134,8 @@ func loadDotEnv() error {
 }
 
 var (
-	reference       = regexp.MustCompile(`\$[({]*([A-Z0-9_]+)`)
-	markedReference = regexp.MustCompile("\x00\\w+\x00")
+	reference       = lazyre.New(`\$[({]*([A-Z0-9_]+)`)
+	markedReference = lazyre.New("\x00\\w+\x00")
 )
 
 // withReferencesMarked parses a valid .env. The parser would silently drop each

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wilco/wilco/agentworker/github"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 type githubSection struct {
@@ -26,10 +26,10 @@ type pullRequestsSection struct {
 const githubTokenVariable = "GITHUB_TOKEN"
 
 var (
-	repositoryName = regexp.MustCompile(`^(\w[\w-]*)/(\.?[\w-][\w.-]*?)(?:\.git)?$`)
-	notABranch     = regexp.MustCompile(`[[:cntrl:] ~^:?*\[\\]|\.\.|@\{|//|^[-/.]|[/.]$`)
-	githubLogin    = regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,38}$`)
-	githubToken    = regexp.MustCompile(`^[!-~]{20,}$`)
+	repositoryName = lazyre.New(`^(\w[\w-]*)/(\.?[\w-][\w.-]*?)(?:\.git)?$`)
+	notABranch     = lazyre.New(`[[:cntrl:] ~^:?*\[\\]|\.\.|@\{|//|^[-/.]|[/.]$`)
+	githubLogin    = lazyre.New(`^[A-Za-z0-9][\w-]{0,38}$`)
+	githubToken    = lazyre.New(`^[!-~]{20,}$`)
 )
 
 // readPullRequests passes no repository on to a channel with a workspace of its

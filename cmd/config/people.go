@@ -3,12 +3,12 @@ package config
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // Named lists the ids with a prefix, such as "slack-group:", that have rights.
@@ -44,7 +44,7 @@ func (c *Config) people(path string, entries []string) (ids []string, err error)
 	return ids, nil
 }
 
-var tokenID = regexp.MustCompile(`^api:[a-z0-9-]+$`)
+var tokenID = lazyre.New(`^api:[a-z0-9-]+$`)
 
 func (c *Config) readLinks(links [][]string) error {
 	linked := map[string]bool{}

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/wilco/wilco/agentworker/retention"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 type retentionSection struct {
@@ -55,7 +55,7 @@ func (c *Config) readRetention() (err error) {
 
 // There is no m: someone who meant months would lose everything within minutes.
 var (
-	periodPattern = regexp.MustCompile(`^([1-9][0-9]{0,4}) *(s|h|d|seconds?|hours?|days?)$`)
+	periodPattern = lazyre.New(`^([1-9][0-9]{0,4}) *(s|h|d|seconds?|hours?|days?)$`)
 	periodUnits   = map[byte]time.Duration{'s': time.Second, 'h': time.Hour, 'd': 24 * time.Hour}
 )
 

@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/workspace"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // scope is a Scope, checked and laid over the one above it.
@@ -92,7 +92,7 @@ func approversChannel(written string) (string, error) {
 }
 
 // remote matches URLs, and git's short form user@host:path.
-var remote = regexp.MustCompile(`^[^/]+:`)
+var remote = lazyre.New(`^[^/]+:`)
 
 // Source checks a workspace as it was written, and resolves a folder from dir.
 func Source(written, dir string) (source string, err error) {

@@ -8,20 +8,20 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wilco/wilco/agentworker"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/lazyre"
 	"github.com/wilco/wilco/internal/redact"
 	"github.com/wilco/wilco/internal/serverurl"
 )
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+var variableName = lazyre.New(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // ownSecret matches the variables that hold Wilco's own credentials.
-var ownSecret = regexp.MustCompile(`^((SLACK|DISCORD)_\w*(TOKEN|SECRET)|\w+_API_KEY|WILCO_AUDIT_KEY|WILCO_BROWSER_KEY|WILCO_METRICS_TOKEN|WILCO_TOKEN)$`)
+var ownSecret = lazyre.New(`^((SLACK|DISCORD)_\w*(TOKEN|SECRET)|\w+_API_KEY|WILCO_AUDIT_KEY|WILCO_BROWSER_KEY|WILCO_METRICS_TOKEN|WILCO_TOKEN)$`)
 
 // minTokenAsUser tells the token in https://TOKEN@host from a person's name.
 const minTokenAsUser = 26

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/wilco/wilco/dispatcher/schedule"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 type webhookSection struct {
@@ -31,7 +31,7 @@ const (
 	minWebhookSecret     = 16
 )
 
-var webhookName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,39}$`)
+var webhookName = lazyre.New(`^[a-z0-9][a-z0-9_-]{0,39}$`)
 
 func (c *Config) readWebhooks() error {
 	for _, name := range slices.Sorted(maps.Keys(c.file.Webhooks)) {

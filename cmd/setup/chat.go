@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/wilco/wilco/cmd/config"
 	"github.com/wilco/wilco/deploy"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // platform is a chat whose tokens work.
@@ -102,7 +102,7 @@ func (w *wizard) askSlack(ctx context.Context) (err error) {
 }
 
 // portalValue matches the Application ID, the Public Key and the Client Secret.
-var portalValue = regexp.MustCompile(`^([0-9]+|[0-9a-f]{64}|[\w-]{32})$`)
+var portalValue = lazyre.New(`^([0-9]+|[0-9a-f]{64}|[\w-]{32})$`)
 
 func (w *wizard) askDiscord(ctx context.Context) error {
 	w.say("\n1. At https://discord.com/developers/applications, press New Application.\n" +

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -17,10 +16,11 @@ import (
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
 	"github.com/wilco/wilco/gate/cases"
+	"github.com/wilco/wilco/internal/lazyre"
 	"github.com/wilco/wilco/storage"
 )
 
-var checkFlag = regexp.MustCompile(`^--(mode|channel)(=|$)`)
+var checkFlag = lazyre.New(`^--(mode|channel)(=|$)`)
 
 func gateCommand() *cobra.Command {
 	cmd := &cobra.Command{

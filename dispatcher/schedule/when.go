@@ -3,13 +3,13 @@ package schedule
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // a minimal image has no zone files
 
 	"github.com/wilco/wilco/internal/clip"
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 const (
@@ -50,8 +50,8 @@ const (
 )
 
 var (
-	delayParts = regexp.MustCompile(delayPart)
-	wholeDelay = regexp.MustCompile(`^` + delayPhrase + `$`)
+	delayParts = lazyre.New(delayPart)
+	wholeDelay = lazyre.New(`^` + delayPhrase + `$`)
 	delayUnits = map[byte]time.Duration{'s': time.Second, 'm': time.Minute, 'h': time.Hour, 'd': day, 'w': 7 * day}
 )
 
@@ -94,7 +94,7 @@ func moment(text string, zone *time.Location, now time.Time) (time.Time, error) 
 	return now, fmt.Errorf("%.40q is not a time; write it like 2031-03-09 14:30, on the 24-hour clock, or like in 2h", text)
 }
 
-var zoneWord = regexp.MustCompile(`[a-z]+`)
+var zoneWord = lazyre.New(`[a-z]+`)
 
 // loadZone forgives letter case. It takes no abbreviation but UTC, since the
 // likes of EST ignore daylight saving and the likes of IST are ambiguous.
@@ -169,10 +169,10 @@ func (w When) String() string {
 const quotes = "\"'`“”‘’"
 
 var (
-	leadingOnce = regexp.MustCompile(`(?i)^(?:` + delayPhrase + `|\d{4}-\S+t\S+|\d{4}-\S+\s+\S+(?:\s+[ap]m)?)(?:\s|$)`)
-	leadingCron = regexp.MustCompile(`^(?:@\w+|[*\d]\S*(?:\s+\S+){0,4})`)
+	leadingOnce = lazyre.New(`(?i)^(?:` + delayPhrase + `|\d{4}-\S+t\S+|\d{4}-\S+\s+\S+(?:\s+[ap]m)?)(?:\s|$)`)
+	leadingCron = lazyre.New(`^(?:@\w+|[*\d]\S*(?:\s+\S+){0,4})`)
 	// meantAsZone matches what must not be taken for the start of a prompt.
-	meantAsZone = regexp.MustCompile(`^((?i:(africa|america|antarctica|arctic|asia|atlantic|australia|brazil|canada|europe|indian|mexico|pacific|etc|us)/\S+|(utc|gmt)([+-]\S+)?|[pmce][sd]?t|cest|bst|ist|jst)|[+-]\d\d:?\d\d|[AENW][A-Z][SD]?T)$`)
+	meantAsZone = lazyre.New(`^((?i:(africa|america|antarctica|arctic|asia|atlantic|australia|brazil|canada|europe|indian|mexico|pacific|etc|us)/\S+|(utc|gmt)([+-]\S+)?|[pmce][sd]?t|cest|bst|ist|jst)|[+-]\d\d:?\d\d|[AENW][A-Z][SD]?T)$`)
 )
 
 // Parse reads "WHEN [ZONE] PROMPT", as a person types it.

@@ -3,11 +3,12 @@ package shell
 import (
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 var setOptions = newSet("-e -u -x -o errexit nounset pipefail xtrace")
@@ -83,7 +84,7 @@ func (r *run) builtin() bool {
 }
 
 var (
-	printfSets  = regexp.MustCompile(`^-v|%[-+ #'.*0-9hjlLtz]*n`)
+	printfSets  = lazyre.New(`^-v|%[-+ #'.*0-9hjlLtz]*n`)
 	readValued  = newSet("-d -n -N -t")
 	readOptions = newSet("-r -d -n -N -t")
 )

@@ -2,15 +2,16 @@ package shell
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 var (
 	gitGlobalValued   = newSet("-C -c --git-dir --work-tree --namespace --config-env --attr-source")
 	gitGlobalSafe     = newSet("-C -c -P --no-pager --no-optional-locks --literal-pathspecs --no-replace-objects --version")
-	gitDisplaySetting = regexp.MustCompile(`^(?i:color\.[a-z]+|core\.quotepath)=\w+$`)
+	gitDisplaySetting = lazyre.New(`^(?i:color\.[a-z]+|core\.quotepath)=\w+$`)
 
 	// gitReaders only read, unless given one of gitUnsafe.
 	gitReaders = newSet(`status log show diff blame annotate grep shortlog describe rev-parse rev-list ls-files ls-tree

@@ -1,13 +1,14 @@
 package shell
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 var (
-	jqLoads    = regexp.MustCompile(`\b(import|include)\s*["#]|\bmodulemeta\b`)
-	awkEscapes = regexp.MustCompile(`system[^\w/"]|getline|ARGV|ARGC|SYMTAB|@\s*(load|include|namespace|[\w:]+\s*\()|\\\n|\x00`)
+	jqLoads    = lazyre.New(`\b(import|include)\s*["#]|\bmodulemeta\b`)
+	awkEscapes = lazyre.New(`system[^\w/"]|getline|ARGV|ARGC|SYMTAB|@\s*(load|include|namespace|[\w:]+\s*\()|\\\n|\x00`)
 	awkOptions = newSet("-F -v")
 )
 
@@ -27,9 +28,9 @@ func (r *run) awk(args arguments, scripts []word) {
 }
 
 var (
-	awkPiece    = regexp.MustCompile(`(?s)"(?:[^"\\\n]|\\.)*"|.`)
-	awkRedirect = regexp.MustCompile(`print[^;}]*[>|]`)
-	awkGroup    = regexp.MustCompile(`\([^()|]*\)`)
+	awkPiece    = lazyre.New(`(?s)"(?:[^"\\\n]|\\.)*"|.`)
+	awkRedirect = lazyre.New(`print[^;}]*[>|]`)
+	awkGroup    = lazyre.New(`\([^()|]*\)`)
 	awkCompares = strings.NewReplacer("||", "", ">=", "")
 )
 
@@ -59,7 +60,7 @@ func awkRedirects(text string) bool {
 	}))
 }
 
-var awkRuns = regexp.MustCompile(`system\s*\(|\|&?\s*getline|print.*[^|"]\|\s*"`)
+var awkRuns = lazyre.New(`system\s*\(|\|&?\s*getline|print.*[^|"]\|\s*"`)
 
 // sed accepts a script whose every command only edits the stream.
 func (r *run) sed(script string) {

@@ -2,9 +2,10 @@ package shell
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // wrapper describes a program that runs the command in its arguments.
@@ -71,7 +72,7 @@ var hosts = func() map[string]set {
 	return all
 }()
 
-var interpreterName = regexp.MustCompile(`^(python|pypy|node|nodejs|deno|bun|tsx|ts-node|ruby|perl|php|lua|luajit|Rscript|tclsh|expect|pwsh|osascript|java)[0-9.]*$`)
+var interpreterName = lazyre.New(`^(python|pypy|node|nodejs|deno|bun|tsx|ts-node|ruby|perl|php|lua|luajit|Rscript|tclsh|expect|pwsh|osascript|java)[0-9.]*$`)
 
 func isInterpreter(name string) bool { return interpreterName.MatchString(name) }
 
@@ -220,8 +221,8 @@ func (r *run) readsCommands() {
 var (
 	interpreterValued = newSet("-c -e -m -W -X -r --eval --print --require --import -jar -cp")
 	scriptExtensions  = newSet(".py .js .mjs .cjs .ts .mts .tsx .rb .pl .php .lua .R .ps1 .jar .java .go .sh .mk")
-	editsInPlace      = regexp.MustCompile(`^-[0-9alnpw]*i`)
-	startsProcess     = regexp.MustCompile(`\b(system|popen|subprocess|child_process|exec[lv]p?e?|execSync|spawn(Sync)?|shell_exec|passthru|qx)\b|\bexec\s*["']`)
+	editsInPlace      = lazyre.New(`^-[0-9alnpw]*i`)
+	startsProcess     = lazyre.New(`\b(system|popen|subprocess|child_process|exec[lv]p?e?|execSync|spawn(Sync)?|shell_exec|passthru|qx)\b|\bexec\s*["']`)
 )
 
 func (r *run) interpreter() {

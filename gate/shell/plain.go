@@ -3,11 +3,12 @@ package shell
 import (
 	"errors"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // Step is a simple command of a plain script.
@@ -25,10 +26,10 @@ var (
 	filters = newSet(`cat tac rev head tail wc nl cut paste fold fmt column expand unexpand uniq sort tr base64
 		grep egrep fgrep sed awk gawk mawk nawk jq md5sum sha1sum sha256sum sha512sum`)
 	// In jq, .env is a field and env is the environment.
-	jqEnvironment  = regexp.MustCompile(`(^|[^.\w])env\b|\bENV\b`)
-	awkEnvironment = regexp.MustCompile(`ENVIRON|PROCINFO`)
+	jqEnvironment  = lazyre.New(`(^|[^.\w])env\b|\bENV\b`)
+	awkEnvironment = lazyre.New(`ENVIRON|PROCINFO`)
 	// These name a program to run, or a file that names one.
-	reconfigures = regexp.MustCompile(`^--(kubeconfig|kuberc|post-renderer)(=|$)`)
+	reconfigures = lazyre.New(`^--(kubeconfig|kuberc|post-renderer)(=|$)`)
 )
 
 // Plain gives the steps of a command that is nothing but simple commands joined

@@ -1,16 +1,17 @@
 package shell
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 var (
 	// versioned programs print their version and load none of the project's
 	// code, which yarn, pnpm and cargo may.
-	versioned = regexp.MustCompile(`^(python[0-9.]*|node|npm|ruby|perl|java|gcc|g\+\+|cc|clang|make|cmake|bash|curl|tar)$`)
-	tarLists  = regexp.MustCompile(`^-?[vzjJ]*t[vzjJ]*f$`)
+	versioned = lazyre.New(`^(python[0-9.]*|node|npm|ruby|perl|java|gcc|g\+\+|cc|clang|make|cmake|bash|curl|tar)$`)
+	tarLists  = lazyre.New(`^-?[vzjJ]*t[vzjJ]*f$`)
 )
 
 // query handles the forms in which a program that can change things only

@@ -10,12 +10,13 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // ErrPrivate is wrapped by the error of a dial that the guard refused.
@@ -27,7 +28,7 @@ type Guard struct {
 	prefixes []netip.Prefix
 }
 
-var hostPattern = regexp.MustCompile(`^(\*\.)?([a-z0-9_-]+\.)*[a-z0-9_-]*[a-z][a-z0-9_-]*$`)
+var hostPattern = lazyre.New(`^(\*\.)?([a-z0-9_-]+\.)*[a-z0-9_-]*[a-z][a-z0-9_-]*$`)
 
 // New parses a list of host names, wildcards (*.corp.example), addresses and CIDR ranges.
 func New(private []string) (*Guard, error) {

@@ -6,16 +6,17 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 var (
-	percentEscape = regexp.MustCompile(`%[0-9A-F]{2}`)
+	percentEscape = lazyre.New(`%[0-9A-F]{2}`)
 	// JavaScript leaves these alone in a URL.
 	unescapeMarks = strings.NewReplacer("%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*")
 )
@@ -63,17 +64,17 @@ const longLine = 40
 
 var (
 	// setting is a key and its value in YAML, JSON, INI, .env or .netrc.
-	setting = regexp.MustCompile(`([\w.-]+)(?:["']?[ \t]*[:=][ \t]*)("(?:[^"\\]|\\.)*"|'[^']*'|[^\s{\[]\S*)|\b(password)[ \t]+([^\s:=]\S*)`)
+	setting = lazyre.New(`([\w.-]+)(?:["']?[ \t]*[:=][ \t]*)("(?:[^"\\]|\\.)*"|'[^']*'|[^\s{\[]\S*)|\b(password)[ \t]+([^\s:=]\S*)`)
 	// A public key's value describes the secret, and turns up in honest output.
-	publicKey   = regexp.MustCompile(`(?i)(name|cluster|context|server|host|user|namespace|version|kind|type|mode|region|project(.id)?|email|ur[il]|file|path|command|provider|hint)$`)
-	privateKey  = regexp.MustCompile(`(?i)pass|pwd|secret|token|credential|auth$|key(.data)?$`)
-	urlPassword = regexp.MustCompile(`://[^\s/:@]*:([^\s/]+)@`)
+	publicKey   = lazyre.New(`(?i)(name|cluster|context|server|host|user|namespace|version|kind|type|mode|region|project(.id)?|email|ur[il]|file|path|command|provider|hint)$`)
+	privateKey  = lazyre.New(`(?i)pass|pwd|secret|token|credential|auth$|key(.data)?$`)
+	urlPassword = lazyre.New(`://[^\s/:@]*:([^\s/]+)@`)
 	// credential is what follows an HTTP scheme, or ends a line of .pgpass.
-	credential = regexp.MustCompile(`(?im)\b(?:bearer|basic|authorization:[ \t]*token)[ \t]+([\w.~+/-]+=*)["']?[ \t\r,]*$|^[^:\s]+:(?:\d+|\*):[^:\s]+:[^:\s]+:(\S+)`)
-	urlPath    = regexp.MustCompile(`://[^/?]*(.*)`)
-	word       = regexp.MustCompile(`[\w+/.~-]{20,}=*`)
-	unbroken   = regexp.MustCompile(`[A-Za-z0-9+]{16,}`)
-	bareValue  = regexp.MustCompile(`^[^\s:=#;\[-][^\s:=]*=*$`)
+	credential = lazyre.New(`(?im)\b(?:bearer|basic|authorization:[ \t]*token)[ \t]+([\w.~+/-]+=*)["']?[ \t\r,]*$|^[^:\s]+:(?:\d+|\*):[^:\s]+:[^:\s]+:(\S+)`)
+	urlPath    = lazyre.New(`://[^/?]*(.*)`)
+	word       = lazyre.New(`[\w+/.~-]{20,}=*`)
+	unbroken   = lazyre.New(`[A-Za-z0-9+]{16,}`)
+	bareValue  = lazyre.New(`^[^\s:=#;\[-][^\s:=]*=*$`)
 )
 
 // sensitiveParts gives the pieces of a secret that would do harm by themselves:

@@ -8,11 +8,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 const maxFileBytes = 4 << 20
@@ -130,4 +131,4 @@ func Private(getenv func(string) string) (secrets map[string]string, files []str
 	return secrets, files
 }
 
-var natsSeed = regexp.MustCompile(`\bSU[A-Z2-7]{56}\b`)
+var natsSeed = lazyre.New(`\bSU[A-Z2-7]{56}\b`)

@@ -9,10 +9,11 @@ import (
 	"maps"
 	"net"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/wilco/wilco/internal/lazyre"
 )
 
 // Kind describes one variable's URLs.
@@ -43,7 +44,7 @@ type URL struct {
 
 // nextURL finds where a list such as nats://a,nats://b goes on. Other commas
 // may be part of a password.
-var nextURL = regexp.MustCompile(`\s*,\s*([A-Za-z]+://)`)
+var nextURL = lazyre.New(`\s*,\s*([A-Za-z]+://)`)
 
 // Parse reads SCHEME://[USER:PASSWORD@]HOST[:PORT][,HOST…][/PATH][?OPTIONS], or
 // a list of such URLs that differ only in their hosts. It opens no file.
