@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"hash/fnv"
+	"slices"
 	"time"
 )
 
@@ -87,6 +88,17 @@ type Batch struct {
 	// Serial rises with each batch under a lease. Where a network could deliver a
 	// batch after a later one, the store refuses it with ErrConflict.
 	Serial int64
+}
+
+// Check refuses a batch that a lane may not commit.
+func (b Batch) Check(lane Lane) error {
+	if lane != Work && (len(b.Entries) > 0 || b.Consumed > 0) {
+		return errors.New("only the work lane may append or consume")
+	}
+	if slices.Contains(b.Wake, Work) {
+		return errors.New("only Enqueue wakes the work lane")
+	}
+	return nil
 }
 
 // Wakeup says who to tell that a job has something to do.

@@ -2,8 +2,6 @@ package redis
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -79,11 +77,8 @@ func bytesOf(reply any) []byte {
 // Commit implements storage.Sessions. Whether it reaches the disk is up to the
 // server, whatever batch.Sync says; see Durability.
 func (s *Store) Commit(ctx context.Context, lease storage.Lease, batch storage.Batch) ([]storage.Wakeup, error) {
-	if lease.Lane != storage.Work && (len(batch.Entries) > 0 || batch.Consumed > 0) {
-		return nil, errors.New("only the work lane may append or consume")
-	}
-	if slices.Contains(batch.Wake, storage.Work) {
-		return nil, errors.New("only Enqueue wakes the work lane")
+	if err := batch.Check(lease.Lane); err != nil {
+		return nil, err
 	}
 	k, shard := keysOf(lease.Session), storage.ShardOf(lease.Session)
 	keys := k.forJob(lease.Lane, k.log(), k.posts(), k.inbox(), chainKey(shard), headKey(shard), k.job(storage.Work))

@@ -3,7 +3,6 @@ package sqlite
 import (
 	"bytes"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/wilco/wilco/storage"
@@ -90,11 +89,8 @@ func entries(c *conn, query, session string, after, limit int64) (page []storage
 
 // Commit implements storage.Sessions.
 func (s *Store) Commit(ctx context.Context, lease storage.Lease, batch storage.Batch) ([]storage.Wakeup, error) {
-	if lease.Lane != storage.Work && (len(batch.Entries) > 0 || batch.Consumed > 0) {
-		return nil, errors.New("only the work lane may append or consume")
-	}
-	if slices.Contains(batch.Wake, storage.Work) {
-		return nil, errors.New("only Enqueue wakes the work lane")
+	if err := batch.Check(lease.Lane); err != nil {
+		return nil, err
 	}
 	write := s.write
 	if batch.Sync {
