@@ -53,7 +53,7 @@ type mark struct {
 	Until time.Time `json:"until"`
 }
 
-// Gather is Intake.Submit for a message in a thread. It first fetches the
+// Gather parses and submits a message in a thread. It first fetches the
 // message's files and, if Wilco is new there, the thread's history, for people
 // with rights and in threads that Wilco is in or is called into. That may take
 // most of a minute, and the thread's later messages wait on every replica. What
@@ -61,7 +61,7 @@ type mark struct {
 // message fetches nothing again. Only ctx and NATS can make it fail.
 func (d Deps) Gather(ctx context.Context, request wire.Request, extras Extras) error {
 	request.Files = unfetched(extras.Files)
-	g := gathering{Deps: d, request: parsed(request, false), Extras: extras}
+	g := gathering{Deps: d, request: Parsed(request, false), Extras: extras}
 	if g.Turn != nil {
 		select {
 		case <-g.Turn:

@@ -10,26 +10,17 @@ import (
 )
 
 // Submitter stores a request for good before it returns, as *dispatcher.Bus does.
+// An adapter acknowledges an event only once Submit has returned nil.
 type Submitter interface {
 	Submit(ctx context.Context, request wire.Request) error
 }
 
-// Intake is where adapters hand in what people did. An adapter acknowledges an
-// event only once Submit has returned nil.
-type Intake struct {
-	Bus Submitter
-}
-
-// Submit finds the command in a request's Text, if any, and submits the
-// request. slash says that the text came after the slash command.
-func (in Intake) Submit(ctx context.Context, request wire.Request, slash bool) error {
-	return in.Bus.Submit(ctx, parsed(request, slash))
-}
-
-func parsed(request wire.Request, slash bool) wire.Request {
+// Parsed finds the command in a request's Text, if any. slash says that the text
+// came after the slash command; such a request is left alone a second time.
+func Parsed(request wire.Request, slash bool) wire.Request {
 	// A bare mention asks for help. A file or a forward with no words, or an empty aside, does not.
 	wordless := request.Text == "" && (len(request.Files)+len(request.Cited) > 0 || request.Ambient)
-	if request.Press == nil && request.Command == nil && !wordless {
+	if request.Press == nil && request.Command == nil && !request.Slash && !wordless {
 		var message string
 		if request.Command, message = ParseCommand(request.Text, slash); request.Command == nil {
 			request.Text, request.Slash = message, slash || message != strings.TrimSpace(request.Text)

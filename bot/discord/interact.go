@@ -141,13 +141,7 @@ func (r *receiver) command(ctx context.Context, in *interaction) {
 	}
 	resolved := in.Data.Resolved
 	known := names{slices.AppendSeq([]discordgo.User{r.sender.self}, maps.Values(resolved.Users)), slices.Collect(maps.Values(resolved.Roles))}
-	request := wire.Request{Text: asTyped(in.typed(), known)}
-	if command, message := bot.ParseCommand(request.Text, true); command == nil {
-		request.Text, request.Slash = message, true
-	} else {
-		request.Command = command
-	}
-	r.pass(ctx, in, request)
+	r.pass(ctx, in, bot.Parsed(wire.Request{Text: asTyped(in.typed(), known)}, true))
 	ctx, cancel := context.WithTimeout(ctx, answerWithin)
 	defer cancel()
 	_ = persist(ctx, func() error { return r.call(ctx, http.MethodDelete, r.original(in), nil, nil) }) // only its person sees it

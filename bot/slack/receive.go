@@ -130,7 +130,7 @@ func (r *receiver) handle(in *incoming, attempt int, turn <-chan struct{}) (_ re
 		case <-turn:
 		case <-lookup.Done(): // a press or a stop cannot wait for a download
 		}
-		err = bot.Intake{Bus: r.deps.Bus}.Submit(prompt, in.Request, in.source == fromSlash)
+		err = r.deps.Bus.Submit(prompt, bot.Parsed(in.Request, in.source == fromSlash))
 	}
 	switch {
 	case err != nil:

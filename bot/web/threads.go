@@ -107,7 +107,7 @@ func (s *Server) accept(w http.ResponseWriter, r *http.Request, caller wire.Pers
 			return err
 		}
 	}
-	err = bot.Intake{Bus: s.deps.Bus}.Submit(ctx, request, false)
+	err = s.deps.Bus.Submit(ctx, bot.Parsed(request, false))
 	if errors.Is(err, dispatcher.ErrTooLarge) {
 		return errTooLong
 	}

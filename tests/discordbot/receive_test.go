@@ -266,3 +266,15 @@ func TestAFailedLookupIsRepeatedRatherThanRefused(t *testing.T) {
 	r.DM(chat.Bob, "hello")
 	same(t, r.Next().From.Standing, wire.Member)
 }
+
+func TestASlashCommandsTextIsReadAlikeInAndOutOfAThread(t *testing.T) {
+	r, _ := start(t, options{})
+	for _, where := range []chat.Thread{general, r.joined()} {
+		r.SlashIn(chat.Alice, where, "deploy prod")
+		if got := r.Next(); got.Text != "deploy prod" || !got.Slash {
+			t.Errorf("in %v, %q cannot name a skill", where, got.Text)
+		}
+		r.SlashIn(chat.Alice, where, "/mdoe plan")
+		same(t, r.Next().Meant, wire.Mode)
+	}
+}
