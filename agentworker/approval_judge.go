@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/wilco/wilco/agentworker/judge"
+	"github.com/wilco/wilco/agentworker/scripts"
 	"github.com/wilco/wilco/agentworker/session"
-	"github.com/wilco/wilco/dispatcher/wire"
 )
 
 // awaitsJudge reports whether the judge has yet to see a call that it may clear.
@@ -20,13 +20,12 @@ func (r *run) consultJudge(ctx context.Context, p *plan) error {
 	}
 	judged := session.Judged{Call: p.index, Model: *r.Judge, Why: "a script could not be read whole"}
 	r.recordDecision(p)
-	if scripts, ok := wholeScripts(p.scripts); ok {
+	if texts, ok := scripts.Texts(p.scripts); ok { // or else it is left to a person
 		r.doing = "Checking: " + p.title
-		var verdict judge.Verdict
-		err := r.await(ctx, r.hold.Draining, func(ctx context.Context) {
-			verdict = judge.Assess(ctx, r.Models.Begin, *r.Judge, p.preview.Body, scripts)
+		verdict, err := r.askJudge(ctx, func(ctx context.Context) judge.Verdict {
+			return judge.Assess(ctx, r.Models.Begin, *r.Judge, p.preview.Body, texts)
 		})
-		if r.charge(ctx, *r.Judge, verdict.Usage); err != nil || r.interrupted() {
+		if verdict == nil {
 			return err
 		}
 		judged.P, judged.Why, judged.Usage = verdict.P, verdict.Why, verdict.Usage
@@ -38,14 +37,12 @@ func (r *run) consultJudge(ctx context.Context, p *plan) error {
 	return nil
 }
 
-// wholeScripts is not ok if the judge could not see one, which leaves it to a person.
-func wholeScripts(scripts []wire.Script) (texts map[string]string, ok bool) {
-	texts = map[string]string{}
-	for _, script := range scripts {
-		if script.Unseen != "" {
-			return nil, false
-		}
-		texts[script.Name] = script.Text
+// askJudge charges for the request, and gives nil if it was interrupted.
+func (r *run) askJudge(ctx context.Context, ask func(context.Context) judge.Verdict) (*judge.Verdict, error) {
+	var verdict judge.Verdict
+	err := r.await(ctx, r.hold.Draining, func(ctx context.Context) { verdict = ask(ctx) })
+	if r.charge(ctx, *r.Judge, verdict.Usage, 0); err != nil || r.interrupted() {
+		return nil, err
 	}
-	return texts, true
+	return &verdict, nil
 }

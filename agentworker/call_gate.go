@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/wilco/wilco/agentworker/model"
+	"github.com/wilco/wilco/agentworker/scripts"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
@@ -160,7 +161,7 @@ func (r *run) policy(thread wire.Thread) (policy *gate.Policy, where gate.Worksp
 		where = asSeen(ws)
 	}
 	extra := r.skillRules()
-	extra.Allow, extra.Ask = append(extra.Allow, r.vouched...), r.pins.askRules(r.workspaceID())
+	extra.Allow, extra.Ask = append(extra.Allow, r.vouched...), r.pins.AskRules(r.workspaceID())
 	if err != nil || len(r.state.Grants)+len(extra.Allow)+len(extra.Ask)+len(extra.Deny) == 0 {
 		return policy, where, err
 	}
@@ -246,7 +247,9 @@ func (r *run) describe(p *plan) (err error) {
 	if err := json.NewEncoder(hash).Encode(covered); err != nil {
 		return err
 	}
-	p.scripts = r.readScripts(hash, p.decision.Scripts)
+	if names := p.decision.Scripts; len(names) > 0 {
+		p.scripts = scripts.Show(hash, r.bench.Dir, names, r.bench.policy.Unreadable, r.Redact)
+	}
 	p.digest = hex.EncodeToString(hash.Sum(nil))
 	p.preview.Body += upcoming
 	return nil

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/stream"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
@@ -81,7 +82,7 @@ func (r *run) advanceCalls(ctx context.Context) error {
 			return err
 		}
 		if p.digest != "" && len(p.decision.Scripts) > 0 {
-			defer r.pins.pin(r.workspaceID(), p.decision.Scripts)()
+			defer r.pins.Pin(r.workspaceID(), p.decision.Scripts)()
 			if r.plan(index).digest != p.digest {
 				return nil // it changed before it was pinned, and so asks again
 			}
@@ -151,7 +152,7 @@ func (r *run) execute(ctx context.Context, paused <-chan struct{}, plans []*plan
 	envs := make([]*tools.Env, len(plans))
 	for i, p := range plans {
 		if envs[i] = r.toolEnv(p); tools.InBackground(p.tool) {
-			envs[i].Watch = r.shareTail(ctx, r.hold.Session)
+			envs[i].Watch = stream.ShareTail(ctx, r.Store, r.hold.Session)
 		}
 		r.recordDecision(p)
 		if !mayRepeat(p) {

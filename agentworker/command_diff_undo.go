@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wilco/wilco/agentworker/capacity"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/workspace"
 	"github.com/wilco/wilco/dispatcher"
@@ -79,10 +80,8 @@ func (r *run) runErrand(ctx context.Context) error {
 
 // openBenchForErrand makes no workspace, and rebuilds none that another worker could use as it is.
 func (r *run) openBenchForErrand(ctx context.Context, req wire.Request) (refusal string, err error) {
-	id, disk := r.workspaceID(), r.state.Disk
-	asker := queueName(r.hold.Session, owner{person: req.From.ID})
-	if disk != "" && disk != r.Disk && r.slot == nil && !r.Workspaces.Holds(id) && r.Bus.HasRoom(ctx, disk, asker) {
-		r.handTo = disk
+	if r.freeSlot == nil && r.lastDiskHasRoom(ctx, capacity.Ticket{Session: r.hold.Session, Person: req.From.ID}) {
+		r.handTo = r.state.Disk
 		return "", workspace.ErrElsewhere
 	}
 	if exists, err := r.hasWorkspace(ctx); !exists {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/subagent"
-	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
 )
 
@@ -45,7 +44,7 @@ func (r *run) subThread(ctx context.Context, req wire.Request) (_ subagent.Threa
 		IsRun: func(id string) bool {
 			n, _ := strconv.Atoi(id)
 			task := r.state.Task(n)
-			return task != nil && task.Agent != nil && !task.Removed && sees(req.From, task)
+			return task != nil && task.Agent != nil && !task.Removed && subagent.Sees(req.From, task)
 		},
 	}, err
 }
@@ -103,7 +102,7 @@ func (r *run) carryOut(ctx context.Context, heard session.Heard, c subagent.Comm
 		reply, err = r.startForPerson(heard, c)
 		return reply, c.Private, err
 	}
-	tasks, err := r.chooseTasks(req.From, c)
+	tasks, err := c.Choose(&r.state, req.From)
 	if err != nil {
 		return "", false, mistake{err}
 	}
@@ -115,7 +114,7 @@ func (r *run) carryOut(ctx context.Context, heard session.Heard, c subagent.Comm
 		}
 		reply = fmt.Sprintf("%s's message went to task #%d.", req.From.Name, tasks[0].ID)
 	case subagent.Runs, subagent.History:
-		reply = listTasks(tasks)
+		reply = subagent.List(tasks)
 	case subagent.Status, subagent.Peek:
 		reply, err = r.describeTask(ctx, tasks[0], c.Verb == subagent.Peek)
 	case subagent.Open:
@@ -151,42 +150,7 @@ func (r *run) startForPerson(heard session.Heard, c subagent.Command) (string, e
 		ordered.Orders[i].Private, ordered.Orders[i].Typed = c.Private, true
 	}
 	tasks := r.tasksOf(r.order(ordered))
-	return strings.Join(append(notices, req.From.Name+" started:", listTasks(tasks)), "\n"), nil
-}
-
-func sees(person wire.Person, task *session.Task) bool {
-	return !task.Private || task.Group.Request.From.ID == person.ID
-}
-
-// chooseTasks gives the runs that a command names, or those that it means by default.
-func (r *run) chooseTasks(by wire.Person, c subagent.Command) (tasks []*session.Task, err error) {
-	for _, word := range c.Runs {
-		task := r.state.FindTask(word)
-		if task == nil || !sees(by, task) {
-			return nil, fmt.Errorf("this thread has no run %.40q; see them with /wilco sub runs", word)
-		}
-		tasks = append(tasks, task)
-	}
-	if len(tasks) > 0 {
-		return tasks, nil
-	}
-	stops := c.Verb == subagent.Abort || c.Verb == subagent.Dismiss
-	for _, task := range r.state.Tasks {
-		switch {
-		case !sees(by, task), task.Removed && c.Verb != subagent.History:
-		case stops && !task.Live(), c.Verb == subagent.Clear && !c.All && task.Live():
-		default:
-			tasks = append(tasks, task)
-		}
-	}
-	switch {
-	case c.Verb == subagent.Runs || c.Verb == subagent.History:
-	case len(tasks) == 0:
-		err = errors.New("this thread has no run that this applies to; see them with /wilco sub runs")
-	case !c.All && c.Verb != subagent.Clear:
-		tasks = tasks[len(tasks)-1:]
-	}
-	return tasks, err
+	return strings.Join(append(notices, req.From.Name+" started:", subagent.List(tasks)), "\n"), nil
 }
 
 // dismiss stops runs, takes them off the list, or both.
@@ -223,23 +187,6 @@ func numbers(ids []int) string {
 	return strings.Join(words, ", ")
 }
 
-func listTasks(tasks []*session.Task) string {
-	const shown = 2 * tools.MaxBatch
-	if len(tasks) == 0 {
-		return "This thread has no runs."
-	}
-	var lines []string
-	if len(tasks) > shown {
-		lines, tasks = append(lines, fmt.Sprintf("%d earlier ones are left out.", len(tasks)-shown)), tasks[len(tasks)-shown:]
-	}
-	for _, task := range tasks {
-		if lines = append(lines, summarise(task)); task.Removed {
-			lines[len(lines)-1] += " Removed."
-		}
-	}
-	return strings.Join(lines, "\n")
-}
-
 func (r *run) describeTask(ctx context.Context, task *session.Task, peek bool) (text string, err error) {
 	switch {
 	case task.Status == session.Running:
@@ -247,7 +194,7 @@ func (r *run) describeTask(ctx context.Context, task *session.Task, peek bool) (
 	case peek:
 		text = task.Result
 	}
-	lines := []string{summarise(task)}
+	lines := []string{subagent.Summary(task)}
 	if !peek {
 		lines = append(lines, "Asked by "+task.Group.Request.From.Name+".")
 		if task.Model != nil {

@@ -3,10 +3,10 @@ package agentworker
 import (
 	"context"
 	"fmt"
-	"math"
 	"strings"
 
 	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/subagent"
 	"github.com/wilco/wilco/dispatcher/wire"
 )
 
@@ -19,7 +19,7 @@ func (r *run) openTranscript(ctx context.Context, req wire.Request, task *sessio
 			fmt.Fprintf(&text, "--- %s\n%s\n\n", who, what)
 		}
 	}
-	_, err := r.replay(ctx, session.ChildID(r.hold.Session, task.ID), math.MaxInt64, func(e session.Event) {
+	_, err := r.replay(ctx, session.ChildID(r.hold.Session, task.ID), wholeLog, func(e session.Event) {
 		switch {
 		case e.Heard != nil:
 			say("Told", asTyped(e.Heard.Request))
@@ -36,7 +36,7 @@ func (r *run) openTranscript(ctx context.Context, req wire.Request, task *sessio
 		return "", err
 	}
 	say("Outcome", task.Result)
-	asText := summarise(task) + "\n" + clipMiddle(text.String(), maxPrivateBytes)
+	asText := subagent.Summary(task) + "\n" + clipMiddle(text.String(), maxPrivateBytes)
 	if task.Private || req.Thread.ID == "" || text.Len() == 0 {
 		return asText, nil
 	}
@@ -46,5 +46,5 @@ func (r *run) openTranscript(ctx context.Context, req wire.Request, task *sessio
 		return asText, ctx.Err()
 	}
 	r.post(wire.Post{Thread: req.Thread, File: &file})
-	return summarise(task), nil
+	return subagent.Summary(task), nil
 }

@@ -2,7 +2,6 @@ package agentworker
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -11,9 +10,6 @@ import (
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
 )
-
-// maxUsageLines bounds each list in a report.
-const maxUsageLines = 50
 
 // usageCommand answers privately. It gives no channel's figures but those of
 // the one that it was typed in, since any other may be private.
@@ -31,7 +27,7 @@ func (r *run) usageCommand(ctx context.Context, heard session.Heard) (err error)
 		r.whisper(req, "Only an admin may see everyone's usage. /wilco usage shows your own.")
 		return nil
 	default:
-		lines, err = r.allUsage(ctx)
+		lines, err = r.ledger.DescribeEveryone(ctx)
 	}
 	if err == nil {
 		r.confide(heard.Request, "Usage, by days and months in UTC:", lines)
@@ -55,14 +51,14 @@ func (r *run) ownUsage(ctx context.Context, req wire.Request) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	lines := append(r.describeAccount("You", usage.Person, req.From.ID, own, now), byModel(own)...)
+	lines := append(r.Budgets.Describe("You", usage.Person, req.From.ID, own, now), usage.ByModel(own)...)
 	if spent := r.state.Spent; req.Thread.ID != "" {
 		lines = append(lines, "This thread, with its finished tasks: "+totalsOf(spent))
 	}
 	if req.From.Platform() == wire.Token { // whose channel is all the threads that it cannot see
 		return lines, nil
 	}
-	return append(lines, r.describeAccount("This channel", usage.Channel, req.Thread.ChannelKey(), shared, now)...), nil
+	return append(lines, r.Budgets.Describe("This channel", usage.Channel, req.Thread.ChannelKey(), shared, now)...), nil
 }
 
 func totalsOf(spent session.Spent) string {
@@ -70,44 +66,4 @@ func totalsOf(spent session.Spent) string {
 		return usage.Tokens(spent.Tokens) + ", not all with a known price"
 	}
 	return usage.Totals{Tokens: spent.Tokens, USD: spent.CostUSD}.String()
-}
-
-func (r *run) describeAccount(name string, kind usage.Kind, id string, month []usage.Line, now time.Time) []string {
-	lines := []string{describePeriods(name, month, now)}
-	for _, b := range r.Budgets.Of(kind, id).Balances(kind, id, month, now) {
-		if b.Spent() {
-			lines = append(lines, "• The "+b.Budget()+" is used up")
-		} else {
-			lines = append(lines, fmt.Sprintf("• %d%% of the %s", int(100*b.Used/b.Limit), b.Budget()))
-		}
-	}
-	return lines
-}
-
-func describePeriods(name string, lines []usage.Line, now time.Time) string {
-	today, month := usage.Periods(lines, now)
-	return fmt.Sprintf("%s today: %s. This month: %s.", name, today, month)
-}
-
-func (r *run) allUsage(ctx context.Context) ([]string, error) {
-	now := time.Now()
-	month, err := r.ledger.Read(ctx, usage.MonthStart(now), now)
-	people := listSums(usage.Sum(month, func(k usage.Key) usage.Key { return usage.Key{Person: k.Person} }), func(l usage.Line) string {
-		return fmt.Sprintf("%s (%s)", strings.Join(strings.Fields(l.Name), " "), l.Person)
-	})
-	return append(append([]string{describePeriods("Everyone", month, now)}, people...), byModel(month)...), err
-}
-
-func byModel(month []usage.Line) []string {
-	return listSums(usage.Sum(month, func(k usage.Key) usage.Key { return usage.Key{Model: k.Model} }), func(l usage.Line) string { return l.Model })
-}
-
-func listSums(sums []usage.Line, name func(usage.Line) string) (lines []string) {
-	for _, sum := range sums[:min(len(sums), maxUsageLines)] {
-		lines = append(lines, fmt.Sprintf("• %s this month: %s", name(sum), sum.Totals))
-	}
-	if more := len(sums) - maxUsageLines; more > 0 {
-		lines = append(lines, fmt.Sprintf("• and %d more, who spent less", more))
-	}
-	return lines
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/sandbox"
 	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/subagent"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/gate"
 )
@@ -187,7 +188,7 @@ func (r *run) hookSubject(event string, m moment) string {
 	case hooks.Notification:
 		return "permission_prompt"
 	case hooks.SubagentStart, hooks.SubagentStop:
-		return kindOf(r.state.Child.Order)
+		return subagent.Kind(r.state.Child.Order)
 	case hooks.PreCompact:
 		if m.Request == string(session.Requested) {
 			return "manual"
@@ -290,7 +291,7 @@ func (r *run) hookInput(event string, m moment) hooks.Input {
 	t := r.state.Turn
 	in := hooks.Input{Event: event, SessionID: session.Root(r.hold.Session), PromptID: t.ID, PermissionMode: hooks.PermissionMode(r.mode())}
 	if c := r.state.Child; c != nil {
-		in.AgentID, in.AgentType = r.path(), kindOf(c.Order)
+		in.AgentID, in.AgentType = r.path(), subagent.Kind(c.Order)
 	}
 	switch subject := r.hookSubject(event, m); event {
 	case hooks.Notification:

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -53,19 +54,35 @@ func (r *run) load(ctx context.Context, current bool) error {
 		if err != nil {
 			return err
 		} else if len(entries) > 0 && bytes.Equal(entries[0].Data, r.last) {
-			return r.foldRest(ctx, r.Store, r.hold.Session, entries[1:], len(entries) == storage.Page)
+			return r.foldRest(ctx, r.Store, r.hold.Session, entries[1:], len(entries) == storage.Page, wholeLog)
 		}
 	}
 	r.closeFlow()
 	r.journal = &journal{}
 	// Only a new lease vouches for the length: under an old one the log has grown.
-	return r.foldRest(ctx, r.Store, r.hold.Session, nil, r.hold.Length > 0 || r.hold.Resumed)
+	return r.foldRest(ctx, r.Store, r.hold.Session, nil, r.hold.Length > 0 || r.hold.Resumed, wholeLog)
 }
 
-func (j *journal) foldRest(ctx context.Context, store storage.Sessions, id string, entries []storage.Entry, more bool) (err error) {
+// replay folds the first entries of another session's log, and shows each event
+// to see, which may be nil.
+func (w *Worker) replay(ctx context.Context, id string, length int64, see func(session.Event)) (*session.State, error) {
+	j := journal{see: see}
+	if err := j.foldRest(ctx, w.Store, id, nil, true, length); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", id, err)
+	}
+	return &j.state, nil
+}
+
+// wholeLog is a length that no log reaches.
+const wholeLog = math.MaxInt64
+
+// foldRest folds the entries that were read, and any more, up to a length.
+func (j *journal) foldRest(ctx context.Context, store storage.Sessions, id string, entries []storage.Entry, more bool, length int64) (err error) {
 	for {
 		for _, entry := range entries {
-			if err := j.fold(entry); err != nil {
+			if entry.Seq > length {
+				return nil
+			} else if err := j.fold(entry); err != nil {
 				return fmt.Errorf("entry %d: %w", entry.Seq, err)
 			}
 		}

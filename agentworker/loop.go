@@ -58,7 +58,7 @@ func (r *run) loop(ctx context.Context) (due time.Time, err error) {
 			err = r.learnCatalog(ctx)
 		case r.lostGuard() != "":
 			r.failUnguarded(r.lostGuard())
-		case r.slot == nil && r.hasWork():
+		case r.freeSlot == nil && r.hasWork():
 			err = r.getSlot(ctx)
 		case r.needsCopy():
 			err = r.copyWorkspace(ctx)

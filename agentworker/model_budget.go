@@ -18,22 +18,18 @@ func (r *run) payer() wire.Person { return r.state.Turn.First.Request.From }
 // charge follows every model request, however it ended and even if the lease is
 // lost. It waits only for the session's charge before, which was being written
 // while the model worked; so a crash finds at most one unwritten.
-func (r *run) charge(ctx context.Context, ref model.Ref, used model.Usage) {
-	r.chargeAfter(ctx, 0, ref, used)
-}
-
-// answerFirst is the head start that an answer gets on its way to the thread.
-const answerFirst = 3 * time.Millisecond
-
-func (r *run) chargeAfter(ctx context.Context, delay time.Duration, ref model.Ref, used model.Usage) {
+func (r *run) charge(ctx context.Context, ref model.Ref, used model.Usage, delay time.Duration) {
 	if used == (model.Usage{}) {
 		return
 	}
 	_ = r.charged.Wait(ctx) // this one is owed regardless
 	payer := r.payer()
 	key := usage.Key{Day: usage.Day(time.Now()), Person: payer.ID, Channel: r.state.Thread.ChannelKey(), Model: ref.Provider + "/" + ref.ID}
-	r.charged = r.ledger.ChargeAfter(delay, usage.Line{Key: key, Name: payer.Name, Totals: usage.TotalsOf(used)})
+	r.charged = r.ledger.Charge(usage.Line{Key: key, Name: payer.Name, Totals: usage.TotalsOf(used)}, delay)
 }
+
+// answerFirst is the head start that an answer gets on its way to the thread.
+const answerFirst = 3 * time.Millisecond
 
 // chargeReply is charge for the session's own model. The log also gets the cost
 // of a request that gave no reply.
@@ -42,7 +38,7 @@ func (r *run) chargeReply(ctx context.Context, reply model.Reply, failure error)
 	if len(reply.Message.Calls) == 0 {
 		delay = answerFirst
 	}
-	r.chargeAfter(ctx, delay, r.state.Prefix.Model, reply.Usage)
+	r.charge(ctx, r.state.Prefix.Model, reply.Usage, delay)
 	if failure != nil && reply.Usage != (model.Usage{}) {
 		r.record(session.Event{BrokeOff: &reply.Usage})
 	}

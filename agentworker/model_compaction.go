@@ -189,7 +189,7 @@ func (r *run) finishCompaction(ctx context.Context, c session.Compaction) error 
 	if c.Trigger != session.Requested { // otherwise the next turn does it
 		r.remindOfPlan()
 	}
-	notice.Text = fmt.Sprintf("%s, so I compacted the thread from about %s to %s tokens.", because, grouped(before), grouped(r.state.Tokens()))
+	notice.Text = fmt.Sprintf("%s, so I compacted the thread from about %s to %s tokens.", because, compact.Grouped(before), compact.Grouped(r.state.Tokens()))
 	if !whole {
 		notice.Text += " What people wrote here is too long to keep whole."
 	}

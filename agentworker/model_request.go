@@ -15,6 +15,7 @@ import (
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/stream"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
 )
@@ -168,8 +169,8 @@ func (r *run) askModel(ctx context.Context) error {
 	}
 
 	r.doing = "Thinking"
-	live := preview{turn: t.ID, hint: func(l wire.Live) { r.Bus.Hint(r.hold.Session, l) }}
-	defer live.stop()
+	live := stream.Reply{Turn: t.ID, Hint: func(l wire.Live) { r.Bus.Hint(r.hold.Session, l) }}
+	defer live.Stop()
 	var reply model.Reply
 	var failure error
 	// A request changes nothing, so a stopping worker leaves it to the next one.
@@ -178,7 +179,7 @@ func (r *run) askModel(ctx context.Context) error {
 		reply, failure = talk.Send(ctx, func(delta string) { _, _ = io.WriteString(redacted, delta) })
 		if len(reply.Message.Calls) > 0 { // no answer will follow at once to complete the preview
 			_ = redacted.Close()
-			live.send()
+			live.Flush()
 		}
 	})
 	r.chargeReply(ctx, reply, failure)

@@ -56,11 +56,10 @@ func (r *run) checkEvidence(ctx context.Context, p *plan, task, evidence string)
 	}
 	record := r.latestCalls()
 	r.doing = "Checking the evidence for: " + task
-	var verdict judge.Verdict
-	err := r.await(ctx, r.hold.Draining, func(ctx context.Context) {
-		verdict = judge.CheckEvidence(ctx, r.Models.Begin, *r.Judge, task, evidence, record)
+	verdict, err := r.askJudge(ctx, func(ctx context.Context) judge.Verdict {
+		return judge.CheckEvidence(ctx, r.Models.Begin, *r.Judge, task, evidence, record)
 	})
-	if r.charge(ctx, *r.Judge, verdict.Usage); err != nil || r.interrupted() {
+	if verdict == nil {
 		return err
 	}
 	judged := session.Judged{Call: p.index, Model: *r.Judge, P: verdict.P, Why: verdict.Why, Usage: verdict.Usage}

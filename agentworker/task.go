@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/subagent"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
@@ -19,8 +20,6 @@ const (
 	// maxUnattended is how many turns in a row tasks may start, with no word from
 	// a person. It ends a parent and a child that keep waking each other.
 	maxUnattended = 20
-	// maxResultsBytes is shared among the results of one group.
-	maxResultsBytes = 60_000
 	// maxPrivateBytes of a private result are sent; chat has no private files.
 	maxPrivateBytes = 8000
 )
@@ -116,7 +115,7 @@ func (r *run) start(task, before *session.Task) {
 func (r *run) steer(task *session.Task, origin session.Origin, text string, typed bool) error {
 	switch {
 	case task.Agent == nil:
-		return fmt.Errorf("task %d is a %s, which takes no messages", task.ID, kindOf(task.Order))
+		return fmt.Errorf("task %d is a %s, which takes no messages", task.ID, subagent.Kind(task.Order))
 	case task.Round == 0:
 		return fmt.Errorf("task %d has not started, so it takes no messages; start a new one with the whole task", task.ID)
 	case !task.Live():

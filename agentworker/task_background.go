@@ -3,23 +3,15 @@ package agentworker
 import (
 	"context"
 	"fmt"
-	"math"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/stream"
+	"github.com/wilco/wilco/agentworker/subagent"
 	"github.com/wilco/wilco/agentworker/tools"
 )
 
-const (
-	maxLiveCommands = 16
-	// A running command's latest output is shared through a record, this much
-	// of it and this often.
-	tailBytes = 16 << 10
-	tailEvery = 500 * time.Millisecond
-	tailFor   = 48 * time.Hour
-)
+const maxLiveCommands = 16
 
 // goesToBackground is false in the child that runs the command.
 func (r *run) goesToBackground(p *plan) bool {
@@ -45,68 +37,19 @@ func (r *run) startCommand(p *plan) {
 	r.follow(p.index, r.order(session.Ordered{Orders: []session.Order{order}, Origin: r.origin()}), true)
 }
 
-func tailKey(session string) string { return "tail:" + session }
-
-// tail keeps the end of what is written to it.
-type tail struct {
-	mu    sync.Mutex
-	bytes []byte
-	grown bool
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.bytes, t.grown = append(t.bytes, p[max(0, len(p)-tailBytes):]...), true
-	if len(t.bytes) > 2*tailBytes {
-		t.bytes = append(t.bytes[:0], t.bytes[len(t.bytes)-tailBytes:]...)
-	}
-	return len(p), nil
-}
-
-func (t *tail) take() (text string, grown bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if grown, t.grown = t.grown, false; grown {
-		text = strings.ToValidUTF8(string(t.bytes[max(0, len(t.bytes)-tailBytes):]), "")
-	}
-	return text, grown
-}
-
-// shareTail lets other sessions see a command's output until ctx ends. It is a
-// preview, so a write that fails is left for the next.
-func (w *Worker) shareTail(ctx context.Context, session string) *tail {
-	t := new(tail)
-	go func() {
-		for tick := time.Tick(tailEvery); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-tick:
-			}
-			if text, grown := t.take(); grown {
-				if record, err := w.Store.Get(ctx, tailKey(session)); err == nil {
-					_ = w.Store.Swap(ctx, tailKey(session), record.Version, []byte(text), tailFor)
-				}
-			}
-		}
-	}()
-	return t
-}
-
 // outputSoFar says how a live task is going.
 func (r *run) outputSoFar(ctx context.Context, task *session.Task) (string, error) {
 	id := session.ChildID(r.hold.Session, task.ID)
 	if task.Command != nil {
-		record, err := r.Store.Get(ctx, tailKey(id))
-		if len(record.Data) == 0 {
+		tail, err := stream.ReadTail(ctx, r.Store, id)
+		if tail == "" {
 			return "It has printed nothing so far.", err
 		}
-		return "The end of its output so far:\n" + string(record.Data), err
+		return "The end of its output so far:\n" + tail, err
 	}
-	child, err := r.replay(ctx, id, math.MaxInt64, nil)
+	child, err := r.replay(ctx, id, wholeLog, nil)
 	if err == nil && task.Workflow != nil {
-		return tally(child.Tasks), nil
+		return subagent.Tally(child.Tasks), nil
 	} else if err != nil || child.Turn == nil {
 		return "It has not said anything yet.", err
 	}
@@ -118,7 +61,7 @@ func (r *run) outputSoFar(ctx context.Context, task *session.Task) (string, erro
 		line += ", and is at " + r.titleOf(t.Calls[t.Next()])
 	}
 	if text := lastSaid(child.History, t.Steps); text != "" {
-		return line + ". Its latest words: " + clipMiddle(text, tailBytes), nil
+		return line + ". Its latest words: " + clipMiddle(text, stream.TailBytes), nil
 	}
 	return line + ".", nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/subagent"
 	"github.com/wilco/wilco/agentworker/workflow"
 	"github.com/wilco/wilco/dispatcher/wire"
 )
@@ -59,7 +60,7 @@ func (r *run) takeAssignment(ctx context.Context, mail session.Mail) error {
 func (r *run) label() string {
 	label := "#" + r.path()
 	if c := r.state.Child; c != nil {
-		label += " " + kindOf(c.Order)
+		label += " " + subagent.Kind(c.Order)
 	}
 	return label
 }
@@ -67,15 +68,6 @@ func (r *run) label() string {
 func (r *run) path() string {
 	_, path, _ := strings.Cut(r.hold.Session, "/")
 	return strings.ReplaceAll(path, "/", ".")
-}
-
-func kindOf(order session.Order) string {
-	if order.Workflow != nil {
-		return "workflow"
-	} else if order.Agent == nil {
-		return "command"
-	}
-	return order.Agent.Name
 }
 
 // passUp hands a child's post to the root, so that a thread has one ordered
@@ -174,7 +166,7 @@ func (r *run) report(ctx context.Context) error {
 	if c.Step != nil { // a script has no context to fill
 		text = clipMiddle(c.Last.Text, workflow.MaxValueBytes)
 	} else if c.Workflow != nil {
-		r.postRunCard(statusWords[c.Last.Status])
+		r.postRunCard(subagent.InWords(c.Last.Status))
 		r.closeFlow()
 	}
 	if text == "" {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/subagent"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
@@ -166,7 +167,7 @@ func (r *run) follow(index int, ids []int, background bool) {
 		r.beginWait(session.Wait{Call: index, Tasks: ids, Own: true})
 		return
 	}
-	text := results(r.tasksOf(ids)) + "\n" + inBackground
+	text := subagent.Results(r.tasksOf(ids)) + "\n" + inBackground
 	if r.isChild() {
 		text += " Your own task lasts until this has ended, so stop a server before your final message."
 	}
@@ -188,6 +189,6 @@ func (r *run) tasksOf(ids []int) []*session.Task {
 func (r *run) cutWait(index int) {
 	wait := r.state.Turn.Calls[index].Wait
 	ended := slices.DeleteFunc(r.tasksOf(wait.Tasks), func(t *session.Task) bool { return t.Group.Live() })
-	text := "The turn was stopped; what its tasks had done by then stands.\n" + resultsAfterStop(ended, wait.Watched)
+	text := "The turn was stopped; what its tasks had done by then stands.\n" + subagent.ResultsAfterStop(ended, wait.Watched)
 	r.recordResult(session.Finished{Call: index}, tools.Result{Text: strings.TrimSpace(text), IsError: true})
 }

@@ -4,16 +4,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/subagent"
 	"github.com/wilco/wilco/dispatcher/wire"
 )
 
 func (r *run) takeReport(task *session.Task, text string) {
 	if !r.hidden(task) && !task.Stopping && len(r.state.Queue) < maxQueued {
-		r.wake(task.Group, fmt.Sprintf("a report from task %d (%s), which is still running", task.ID, kindOf(task.Order)), clipMiddle(text, maxOutcomeBytes))
+		r.wake(task.Group, fmt.Sprintf("a report from task %d (%s), which is still running", task.ID, subagent.Kind(task.Order)), clipMiddle(text, maxOutcomeBytes))
 	}
 }
 
@@ -32,16 +32,16 @@ func (r *run) endTask(task *session.Task, outcome session.Outcome) {
 	switch {
 	case own:
 	case r.hidden(task):
-		r.post(wire.Post{Private: wire.Private{Text: clipMiddle(results(group.Tasks), maxPrivateBytes)}.Answering(group.Request)})
+		r.post(wire.Post{Private: wire.Private{Text: clipMiddle(subagent.Results(group.Tasks), maxPrivateBytes)}.Answering(group.Request)})
 	case news:
 		r.announce(group)
 	}
 	switch {
 	case awaited || r.hidden(task):
 	case calledOff: // so no more work is wanted
-		r.shelve(prompt.Quoted("work in the background that was stopped", resultsAfterStop(group.Tasks, group.Watched)))
+		r.shelve(prompt.Quoted("work in the background that was stopped", subagent.ResultsAfterStop(group.Tasks, group.Watched)))
 	default:
-		r.wake(group, "the end of work in the background", results(group.Tasks))
+		r.wake(group, "the end of work in the background", subagent.Results(group.Tasks))
 	}
 }
 
@@ -65,7 +65,7 @@ func (r *run) announce(group *session.Group) {
 	notice := wire.Notice{Ping: []string{group.Request.From.ID}}
 	var lines []string
 	for _, task := range group.Tasks {
-		lines = append(lines, summarise(task))
+		lines = append(lines, subagent.Summary(task))
 		notice.Problem = notice.Problem || task.Status == session.Failed || task.Status == session.Lost || task.Status == session.Partial
 	}
 	notice.Text = strings.Join(lines, "\n")
@@ -88,53 +88,4 @@ func (r *run) wake(group *session.Group, source, text string) {
 	if t == nil {
 		r.beginTurn()
 	}
-}
-
-var statusWords = map[session.Status]string{
-	session.Waiting: "is queued", session.Running: "is running", session.Done: "finished", session.Asking: "ended with a question",
-	session.Partial: "finished, but not all of its agents did",
-	session.Failed:  "failed", session.Stopped: "was stopped", session.Cancelled: "never started",
-	session.Lost: "was lost while it ran, with its outcome unknown, and has not been restarted",
-}
-
-// summarise is one line on a task.
-func summarise(task *session.Task) string {
-	line := fmt.Sprintf("Task #%d (%s: %s) %s", task.ID, kindOf(task.Order), task.Title, statusWords[task.Status])
-	switch {
-	case task.Status == session.Running && task.Stopping:
-		line += ", and stopping"
-	case task.Status == session.Running:
-		line += fmt.Sprintf(", %v so far", time.Since(task.Started).Round(time.Second))
-	case task.Status == session.Done || task.Status == session.Failed:
-		line += fmt.Sprintf(" after %v", task.Ended.Sub(task.Started).Round(time.Second))
-	}
-	return line + "."
-}
-
-// resultsAfterStop leaves out what a watcher was to see first, and now never will.
-func resultsAfterStop(tasks []*session.Task, watched bool) string {
-	if !watched || len(tasks) == 0 {
-		return results(tasks)
-	}
-	var lines []string
-	for _, task := range tasks {
-		lines = append(lines, summarise(task))
-	}
-	return strings.Join(lines, "\n") + "\nNo hook has seen their results, so those are left out."
-}
-
-// results is what a model is told of tasks.
-func results(tasks []*session.Task) string {
-	parts := make([]string, len(tasks))
-	for i, task := range tasks {
-		text := task.Result
-		if share := maxResultsBytes / len(tasks); len(text) > share {
-			text = clipMiddle(text, share) + fmt.Sprintf("\n[Clipped; TaskOutput %d has it all.]", task.ID)
-		}
-		if task.Status == session.Asking {
-			text += fmt.Sprintf("\n[Answer with SendMessage {\"to\": \"%d\", \"message\": …}, which resumes it.]", task.ID)
-		}
-		parts[i] = strings.TrimSpace(summarise(task) + "\n" + text)
-	}
-	return strings.Join(parts, "\n\n")
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/subagent"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
 )
@@ -44,7 +45,7 @@ func (r *run) beginWait(wait session.Wait) {
 func (r *run) endWait(ctx context.Context, index int) error {
 	wait := r.state.Turn.Calls[index].Wait
 	tasks := r.tasksOf(wait.Tasks)
-	result := tools.Result{Text: results(tasks)}
+	result := tools.Result{Text: subagent.Results(tasks)}
 	switch live := slices.ContainsFunc(tasks, (*session.Task).Live); {
 	case live && wait.Own:
 		result.Text += "\nA new message came, so this goes on in the background. " + inBackground
@@ -70,7 +71,7 @@ func (r *run) taskFor(word string) (*session.Task, error) {
 	var known []string
 	for _, task := range r.state.Tasks[max(0, len(r.state.Tasks)-20):] {
 		if !r.hidden(task) {
-			known = append(known, summarise(task))
+			known = append(known, subagent.Summary(task))
 		}
 	}
 	return nil, fmt.Errorf("you started no task %q. %s", clipMiddle(word, 80), strings.Join(known, " "))

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wilco/wilco/agentworker/subagent"
 	"github.com/wilco/wilco/dispatcher/wire"
 )
 
@@ -28,7 +29,7 @@ func (r *run) liveProgress() wire.Progress {
 	p := r.progress(wire.Waiting)
 	switch tasks, _ := r.awaited(); {
 	case len(tasks) > 0:
-		p.Step = fmt.Sprintf("Task #%d (%s): %s", tasks[0].ID, kindOf(tasks[0].Order), tasks[0].Title)
+		p.Step = fmt.Sprintf("Task #%d (%s): %s", tasks[0].ID, subagent.Kind(tasks[0].Order), tasks[0].Title)
 		if len(tasks) > 1 {
 			p.Step += fmt.Sprintf(", and %d more", len(tasks)-1)
 		}

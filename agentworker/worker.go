@@ -10,11 +10,11 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/wilco/wilco/agentworker/binding"
 	"github.com/wilco/wilco/agentworker/browser"
+	"github.com/wilco/wilco/agentworker/capacity"
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/extension"
 	"github.com/wilco/wilco/agentworker/github"
@@ -24,6 +24,7 @@ import (
 	"github.com/wilco/wilco/agentworker/overview"
 	"github.com/wilco/wilco/agentworker/resident"
 	"github.com/wilco/wilco/agentworker/sandbox"
+	"github.com/wilco/wilco/agentworker/scripts"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/agentworker/usage"
@@ -100,13 +101,10 @@ type Worker struct {
 	// Commands names Wilco's own chat commands.
 	Commands []string
 
-	slots         *slots
-	commandSlots  *slots
-	sawQueue      atomic.Bool
-	passedOver    sync.Map // until when, by queued session
+	room          *capacity.Room
 	specs         []model.Tool
 	recent        recentFolds
-	pins          scriptPins
+	pins          scripts.Pins
 	ledger        *usage.Ledger
 	residents     *resident.Pool
 	extensionPool extension.Pool
@@ -132,12 +130,12 @@ func (w *Worker) Run(ctx context.Context) error {
 	defer w.residents.Close()
 	defer w.extensionPool.Close()
 	w.servers = &mcp.Hub{Residents: w.residents, Redact: w.Redact, Dial: w.Sandbox.DialContext}
-	w.slots, w.commandSlots = newSlots(w.MaxTurns), newSlots(w.MaxTurns)
+	w.room = capacity.NewRoom(w.Store, w.MaxTurns)
 	metrics.Gauge("session_slots", "Turns that this worker has room for.", func() float64 { return float64(w.MaxTurns) })
-	metrics.Gauge("sessions_running", "Turns that this worker is running.", func() float64 { return float64(w.slots.inUse()) })
+	metrics.Gauge("sessions_running", "Turns that this worker is running.", func() float64 { return float64(w.room.Running()) })
 	runner := &dispatcher.Runner{
 		Bus: w.Bus, Store: w.Store, Lane: storage.Work, Log: w.Log, Handle: w.handle, Grace: drainFor,
-		Home: w.Disk, HasRoom: w.hasRoom,
+		Home: w.Disk, HasRoom: w.room.Fits,
 	}
 	var pulling sync.WaitGroup
 	defer pulling.Wait()
@@ -145,7 +143,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	defer cancel()
 	w.Workspaces.OnHold(runner.AlsoAt)
 	pulling.Go(func() { w.tendWorkspaces(ctx) })
-	pulling.Go(func() { w.pullQueued(ctx, runner) })
+	pulling.Go(func() { w.room.Pull(ctx, runner.Start) })
 	return runner.Run(ctx)
 }
 
@@ -198,9 +196,9 @@ type run struct {
 	hold *dispatcher.Hold
 	note workNote
 
-	slot  *owner // nil until the turn has work to do
-	bench *bench // nil until a tool needs the workspace
-	doing string // the progress message's current step
+	freeSlot func() // nil until the turn has work to do
+	bench    *bench // nil until a tool needs the workspace
+	doing    string // the progress message's current step
 
 	// known is the catalog as of the latest step. It is set whenever a turn does any work.
 	known        *catalog.Set

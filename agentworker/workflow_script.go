@@ -11,6 +11,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/session"
+	"github.com/wilco/wilco/agentworker/subagent"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/agentworker/workflow"
 	"github.com/wilco/wilco/dispatcher/wire"
@@ -67,7 +68,7 @@ func (r *run) startFlow(ctx context.Context) (err error) {
 	parent, _ := session.ParentOf(r.hold.Session)
 	// A run that ended before its first call has nothing to reuse, but the one that it resumed may.
 	for from := w; from != nil && from.Resume > 0 && (f.old == nil || len(f.old.Tasks) == 0); from = f.old.Workflow() {
-		if f.old, err = r.replay(ctx, session.ChildID(parent, from.Resume), math.MaxInt64, nil); err != nil {
+		if f.old, err = r.replay(ctx, session.ChildID(parent, from.Resume), wholeLog, nil); err != nil {
 			return err
 		}
 	}
@@ -209,11 +210,11 @@ func (r *run) endFlow(ctx context.Context) error {
 		}
 		closing.Text = clipMiddle(closing.Text, maxOutcomeBytes/2) + "\n[Clipped; " + name + " has it all.]"
 	}
-	lines := []string{tally(r.state.Tasks)}
+	lines := []string{subagent.Tally(r.state.Tasks)}
 	for _, task := range r.state.Tasks {
 		if !task.Live() && task.Status != session.Done {
 			if closing.Status = session.Partial; len(lines) <= 10 {
-				lines = append(lines, fmt.Sprintf("Agent %d (%s) %s: %s", task.ID, task.Title, statusWords[task.Status], clipMiddle(task.Result, 400)))
+				lines = append(lines, fmt.Sprintf("Agent %d (%s) %s: %s", task.ID, task.Title, subagent.InWords(task.Status), clipMiddle(task.Result, 400)))
 			}
 		}
 	}
@@ -231,27 +232,4 @@ func (r *run) endFlow(ctx context.Context) error {
 	r.record(session.Event{Closed: &closing})
 	r.stopTasks(wire.Person{Name: "the end of its workflow"}, r.state.Live)
 	return nil
-}
-
-func tally(tasks []*session.Task) string {
-	var done, reused, failed int
-	for _, task := range tasks {
-		switch {
-		case task.Status == session.Done && task.Step.Reused:
-			reused++
-			fallthrough
-		case task.Status == session.Done:
-			done++
-		case !task.Live():
-			failed++
-		}
-	}
-	text := fmt.Sprintf("%d of %d agents finished", done, len(tasks))
-	if reused > 0 {
-		text += fmt.Sprintf(" (%d in the earlier run)", reused)
-	}
-	if failed > 0 {
-		text += fmt.Sprintf(", and %d did not", failed)
-	}
-	return text + "."
 }

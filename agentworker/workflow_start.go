@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/agentworker/scripts"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/subagent"
 	"github.com/wilco/wilco/agentworker/tools"
@@ -33,44 +34,48 @@ const (
 // straightQuotes undoes what keyboards do to typed JSON.
 var straightQuotes = strings.NewReplacer("“", `"`, "”", `"`, "„", `"`)
 
-// savedWorkflow is one from the catalog, with its meta or what is wrong with it.
-type savedWorkflow struct {
+// inspectedWorkflow is a script, with its meta or what is wrong with it.
+type inspectedWorkflow struct {
 	catalog.Workflow
 	meta    *workflow.Meta
 	problem string
 }
 
-func (r *run) savedWorkflows(ctx context.Context, thread wire.Thread) (saved []savedWorkflow, err error) {
-	known, err := r.agentsIn(ctx, thread)
-	if err != nil || len(known.Workflows) == 0 {
-		return nil, err
+func inspect(ctx context.Context, all []catalog.Workflow) (saved []inspectedWorkflow, err error) {
+	texts := make([]string, len(all))
+	for i, w := range all {
+		texts[i] = w.Script
 	}
-	scripts := make([]string, len(known.Workflows))
-	for i, w := range known.Workflows {
-		scripts[i] = w.Script
-	}
-	steps, err := workflow.Inspect(ctx, scripts...)
+	steps, err := workflow.Inspect(ctx, texts...)
 	for i, step := range steps {
-		saved = append(saved, savedWorkflow{known.Workflows[i], step.Meta, step.Problem})
+		saved = append(saved, inspectedWorkflow{all[i], step.Meta, step.Problem})
 	}
 	return saved, err
 }
 
 // findWorkflow takes the name in a script's meta, or that of its file, after its plugin's.
-func (r *run) findWorkflow(ctx context.Context, thread wire.Thread, name string) (script, plugin string, err error) {
-	saved, err := r.savedWorkflows(ctx, thread)
+func (r *run) findWorkflow(ctx context.Context, thread wire.Thread, name string) (*inspectedWorkflow, error) {
+	known, err := r.agentsIn(ctx, thread)
 	if err != nil {
-		return "", "", err
+		return nil, err
+	}
+	candidates := known.Workflows
+	if i := slices.IndexFunc(candidates, func(w catalog.Workflow) bool { return strings.EqualFold(w.Name, name) }); i >= 0 {
+		candidates = candidates[:i+1] // the first to have the name wins
+	}
+	saved, err := inspect(ctx, candidates)
+	if err != nil {
+		return nil, err
 	}
 	for _, w := range saved {
 		if strings.EqualFold(w.Name, name) || w.meta != nil && strings.EqualFold(catalog.Qualified(w.Plugin, w.meta.Name), name) {
-			return w.Script, w.Plugin, nil
+			return &w, nil
 		}
 	}
-	return "", "", mistake{fmt.Errorf("there is no saved workflow %.60q.\n%s", name, listWorkflows(saved))}
+	return nil, mistake{fmt.Errorf("there is no saved workflow %.60q.\n%s", name, listWorkflows(saved))}
 }
 
-func listWorkflows(saved []savedWorkflow) string {
+func listWorkflows(saved []inspectedWorkflow) string {
 	if len(saved) == 0 {
 		return "No workflows are saved. They come from .claude/workflows in a trusted repository, a catalog: folder or a plugin."
 	}
@@ -85,34 +90,46 @@ func listWorkflows(saved []savedWorkflow) string {
 	return strings.Join(lines, "\n")
 }
 
-// scriptOf finds what a call is to run, and the run that it resumes.
-func (r *run) scriptOf(ctx context.Context, call *tools.Workflow, thread wire.Thread) (w session.Workflow, err error) {
-	w = session.Workflow{ID: newID(), Args: call.Args, Budget: call.Budget}
-	if call.Resume != "" {
-		old := r.state.FindTask(string(call.Resume))
-		if old == nil || old.Workflow == nil || old.Live() {
-			return w, mistake{fmt.Errorf("%.40q is not the number of a workflow run that has ended in this thread", call.Resume)}
-		}
-		if live := r.takingUp(old); live != nil {
-			return w, mistake{fmt.Errorf("run %d is already going on as run %d, and a second would repeat its work; wait for that, or stop it", old.ID, live.ID)}
-		}
-		w.Resume, w.Script, w.Budget = old.ID, old.Workflow.Script, cmp.Or(w.Budget, old.Workflow.Budget)
-		if w.Plugin = old.Workflow.Plugin; w.Args == nil {
-			w.Args = old.Workflow.Args
-		}
+// runOf gives the run that a call asks for. It has a script only if it resumes another.
+func (r *run) runOf(call *tools.Workflow) (session.Workflow, error) {
+	w := session.Workflow{ID: newID(), Args: call.Args, Budget: call.Budget}
+	if call.Resume == "" {
+		return w, nil
 	}
-	own := call.Path != "" || call.Script != ""
-	switch {
+	old := r.state.FindTask(string(call.Resume))
+	if old == nil || old.Workflow == nil || old.Live() {
+		return w, mistake{fmt.Errorf("%.40q is not the number of a workflow run that has ended in this thread", call.Resume)}
+	}
+	if live := r.takingUp(old); live != nil {
+		return w, mistake{fmt.Errorf("run %d is already going on as run %d, and a second would repeat its work; wait for that, or stop it", old.ID, live.ID)}
+	}
+	w.Resume, w.Script, w.Budget = old.ID, old.Workflow.Script, cmp.Or(w.Budget, old.Workflow.Budget)
+	if w.Plugin = old.Workflow.Plugin; w.Args == nil {
+		w.Args = old.Workflow.Args
+	}
+	return w, nil
+}
+
+// scriptOf finds and inspects what a call is to run. If the call names nothing, that is the given script.
+func (r *run) scriptOf(ctx context.Context, call *tools.Workflow, thread wire.Thread, script catalog.Workflow) (_ *inspectedWorkflow, err error) {
+	switch own := call.Path != "" || call.Script != ""; {
 	case own && !r.state.Ultracode:
 		err = mistake{errors.New(`nobody has asked for a workflow; people do that with the word "ultracode", or by naming a saved one. Use Agent, or do the work yourself`)}
 	case call.Path != "":
-		w.Script, err = r.readWorkflowFile(call.Path)
+		script.Script, err = r.readWorkflowFile(call.Path)
 	case own:
-		w.Script = call.Script
+		script.Script = call.Script
 	case call.Name != "":
-		w.Script, w.Plugin, err = r.findWorkflow(ctx, thread, call.Name)
+		return r.findWorkflow(ctx, thread, call.Name)
 	}
-	return w, err
+	if err != nil {
+		return nil, err
+	}
+	inspected, err := inspect(ctx, []catalog.Workflow{script})
+	if err != nil {
+		return nil, err
+	}
+	return &inspected[0], nil
 }
 
 // takingUp gives a live run that comes from the same first run as an ended one, if there is any.
@@ -136,7 +153,7 @@ func (r *run) readWorkflowFile(name string) (string, error) {
 	if err := r.allowedUnasked(supposed("Read", tools.InputOf("file_path", name)), r.state.Thread); err != nil {
 		return "", mistake{err}
 	}
-	script, _, ok := readWhole(io.Discard, r.bench.Dir, name, workflow.MaxScriptBytes+1)
+	script, _, ok := scripts.Read(io.Discard, r.bench.Dir, name, workflow.MaxScriptBytes+1)
 	if !ok {
 		return "", mistake{fmt.Errorf("%.200s is not a file in the workspace", name)}
 	}
@@ -147,19 +164,22 @@ func (r *run) readWorkflowFile(name string) (string, error) {
 // people have approved it, and otherwise nil.
 func (r *run) startWorkflow(ctx context.Context, call *tools.Workflow, origin session.Origin, approved *plan) ([]int, error) {
 	thread := origin.Request.Thread
-	w, err := r.scriptOf(ctx, call, thread)
+	w, err := r.runOf(call)
 	if err != nil {
 		return nil, err
 	}
-	inspected, err := workflow.Inspect(ctx, w.Script)
+	var resumed catalog.Workflow
+	resumed.Script, resumed.Plugin = w.Script, w.Plugin
+	script, err := r.scriptOf(ctx, call, thread, resumed)
 	if err != nil {
 		return nil, err
 	}
-	meta, live := inspected[0].Meta, slices.DeleteFunc(slices.Clone(r.state.Live), func(t *session.Task) bool { return t.Workflow == nil })
+	w.Script, w.Plugin = script.Script, script.Plugin
+	meta, live := script.meta, slices.DeleteFunc(slices.Clone(r.state.Live), func(t *session.Task) bool { return t.Workflow == nil })
 	ref, problem := r.ownModel()
 	switch {
 	case meta == nil:
-		problem = errors.New("the script cannot be run: " + inspected[0].Problem)
+		problem = errors.New("the script cannot be run: " + script.problem)
 	case len(w.Args) > workflow.MaxValueBytes:
 		problem = fmt.Errorf("args is over %d KiB", workflow.MaxValueBytes>>10)
 	case len(live) >= maxLiveWorkflows:
@@ -219,8 +239,12 @@ func (r *run) obeyWorkflows(ctx context.Context, heard session.Heard) (string, e
 	call := &tools.Workflow{Name: word}
 	switch verb = strings.ToLower(verb); {
 	case verb == "" || verb == "list":
-		saved, err := r.savedWorkflows(ctx, req.Thread)
-		return listWorkflows(saved) + "\n" + listTasks(runs), err
+		known, err := r.agentsIn(ctx, req.Thread)
+		if err != nil {
+			return "", err
+		}
+		saved, err := inspect(ctx, known.Workflows)
+		return listWorkflows(saved) + "\n" + subagent.List(runs), err
 	case verb == "stop" || verb == "resume":
 		runs = slices.DeleteFunc(runs, func(t *session.Task) bool {
 			return t.Live() != (verb == "stop") || word != "" && t != r.state.FindTask(word)
@@ -246,7 +270,7 @@ func (r *run) obeyWorkflows(ctx context.Context, heard session.Heard) (string, e
 	origin := r.originFor(heard)
 	r.record(session.Event{Joined: &origin.Request.Thread})
 	ids, err := r.startWorkflow(ctx, call, origin, nil)
-	return req.From.Name + " started:\n" + listTasks(r.tasksOf(ids)), err
+	return req.From.Name + " started:\n" + subagent.List(r.tasksOf(ids)), err
 }
 
 // remindOfWorkflows hands the tool over when someone asks for one.

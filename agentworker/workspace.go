@@ -116,7 +116,7 @@ func (r *run) followWorkspace(ctx context.Context, lease *workspace.Lease) error
 	if err != nil || disk == "" || disk == r.state.Disk || r.state.Turn == nil { // getSlot has tried its own
 		return err
 	}
-	if !r.Bus.HasRoom(ctx, disk, queueName(r.hold.Session, r.owner())) {
+	if !r.Bus.HasRoom(ctx, disk, r.ticket().String()) {
 		return nil
 	}
 	r.record(session.Event{Moved: &disk})

@@ -1,5 +1,5 @@
-// Package subagent reads what people type to run and manage subagents: the sub
-// command and its shortcuts.
+// Package subagent reads what people type to run and manage subagents, and puts
+// tasks into words for people and for models.
 package subagent
 
 import (

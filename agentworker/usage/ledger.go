@@ -106,11 +106,8 @@ func (r Receipt) Wait(ctx context.Context) error {
 }
 
 // Charge adds a line to its person's account and its channel's. It returns at
-// once, and keeps trying while the store is away.
-func (l *Ledger) Charge(line Line) Receipt { return l.ChargeAfter(0, line) }
-
-// ChargeAfter is Charge, but lets more urgent writes go first.
-func (l *Ledger) ChargeAfter(delay time.Duration, line Line) Receipt {
+// once, and keeps trying while the store is away. The delay lets more urgent writes go first.
+func (l *Ledger) Charge(line Line, delay time.Duration) Receipt {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	own := l.open(sheetKey(Person, line.Person, line.Day), delay)

@@ -68,9 +68,9 @@ func TestChargesCountOnceAcrossWorkersAndLostWrites(t *testing.T) {
 			l := ledgerOn(&lossy{Records: store})
 			defer l.Close()
 			for range 5 {
-				l.Charge(line(now, id, "slack:C1", 1))
-				old := l.Charge(line(earlier, id, "slack:C2", 1))
-				if err := append(old, l.Charge(line(now, id, "slack:C1", 1))...).Wait(t.Context()); err != nil {
+				l.Charge(line(now, id, "slack:C1", 1), 0)
+				old := l.Charge(line(earlier, id, "slack:C2", 1), 0)
+				if err := append(old, l.Charge(line(now, id, "slack:C1", 1), 0)...).Wait(t.Context()); err != nil {
 					t.Error(err)
 				}
 			}
@@ -138,14 +138,14 @@ func BenchmarkStep(b *testing.B) {
 	ctx, now, store := b.Context(), time.Now(), openStore(b)
 	l := ledgerOn(store)
 	for i := range 200 { // a busy month
-		l.Charge(line(now, "slack:U2", "slack:C"+Tokens(int64(i)), 1))
+		l.Charge(line(now, "slack:U2", "slack:C"+Tokens(int64(i)), 1), 0)
 	}
 	step := func(budgets Budgets) func(*testing.B) {
 		return func(b *testing.B) {
 			var waited time.Duration
 			for b.Loop() {
 				start := time.Now()
-				receipt := l.Charge(line(now, "slack:U2", "slack:C1", 1))
+				receipt := l.Charge(line(now, "slack:U2", "slack:C1", 1), 0)
 				_, err := l.Check(ctx, budgets, "slack:U2", "slack:C1", now)
 				waited += time.Since(start)
 				if err := errors.Join(err, receipt.Wait(ctx)); err != nil { // the model is working meanwhile

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wilco/wilco/agentworker"
+	"github.com/wilco/wilco/agentworker/capacity"
 	"github.com/wilco/wilco/cmd/config"
 	"github.com/wilco/wilco/internal/metrics"
 	"github.com/wilco/wilco/storage/redis"
@@ -89,7 +89,7 @@ func (s *server) queueDepth() float64 {
 	ctx, cancel := context.WithTimeout(context.Background(), probePatience)
 	defer cancel()
 	backlog, err := s.bus.Backlog(ctx)
-	queued, storeErr := agentworker.QueueDepth(ctx, s.store)
+	queued, storeErr := capacity.QueueDepth(ctx, s.store)
 	if err != nil || storeErr != nil {
 		return math.NaN()
 	}

@@ -1,4 +1,4 @@
-package agentworker
+package scripts
 
 import (
 	"slices"
@@ -7,16 +7,17 @@ import (
 	"github.com/wilco/wilco/gate"
 )
 
-// scriptPins knows the scripts that approved commands are running. A shell reads
+// Pins knows the scripts that approved commands are running. A shell reads
 // a script as it goes, so another session of the workspace could otherwise add
 // to one what nobody approved. Such sessions are always in one process.
-type scriptPins struct {
+type Pins struct {
 	mu    sync.Mutex
 	rules map[string][]string // by workspace; a rule appears once for each command
 }
 
-func (s *scriptPins) pin(workspace string, scripts []string) (unpin func()) {
-	rules := gate.EditRules(scripts)
+// Pin holds from before a command runs until it has ended.
+func (s *Pins) Pin(workspace string, names []string) (unpin func()) {
+	rules := gate.EditRules(names)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.rules == nil {
@@ -37,8 +38,8 @@ func (s *scriptPins) pin(workspace string, scripts []string) (unpin func()) {
 	}
 }
 
-// askRules make a change to a pinned script ask.
-func (s *scriptPins) askRules(workspace string) []string {
+// AskRules make a change to a pinned script ask.
+func (s *Pins) AskRules(workspace string) []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.rules[workspace])

@@ -1,4 +1,4 @@
-package agentworker
+package capacity
 
 import (
 	"sync"
