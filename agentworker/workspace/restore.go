@@ -35,10 +35,21 @@ func (r *restorer) mirror(ctx context.Context, tips []string) (*mirror, error) {
 	if r.opened != nil {
 		return r.opened, nil
 	}
-	from, err := parseSource(r.source)
-	if err != nil || from.location != r.base.Location { // the configuration has moved on
-		from = source{kind: remoteRepository, location: r.base.Location}
+	now, unusable := parseSource(r.source)
+	if unusable == nil && now.location == r.base.Location {
+		return r.open(ctx, now, tips)
 	}
+	mi, err := r.open(ctx, source{kind: remoteRepository, location: r.base.Location}, tips)
+	// The repository itself may have moved, and a commit is the same wherever it is.
+	if err != nil && unusable == nil && (now.kind == localRepository || now.kind == remoteRepository) {
+		if moved, movedErr := r.open(ctx, now, tips); movedErr == nil {
+			return moved, nil
+		}
+	}
+	return mi, err
+}
+
+func (r *restorer) open(ctx context.Context, from source, tips []string) (*mirror, error) {
 	mi, err := r.m.openMirror(ctx, from)
 	if err != nil {
 		return nil, err
