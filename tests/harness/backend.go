@@ -27,8 +27,14 @@ func Servers(t testing.TB) Backend {
 // NATS starts a server with JetStream on loopback, in the test's own process.
 func NATS(t testing.TB) *server.Server {
 	t.Helper()
+	return NATSIn(t, t.TempDir())
+}
+
+// NATSIn is NATS with its files in a given folder.
+func NATSIn(t testing.TB, dir string) *server.Server {
+	t.Helper()
 	nats, err := server.NewServer(&server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoLog: true, NoSigs: true,
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, NoLog: true, NoSigs: true,
 	})
 	if err != nil {
 		t.Fatal(err)
