@@ -66,7 +66,7 @@ func (s *Server) readTokens(ctx context.Context) (tokenRecord, error) {
 		err = json.Unmarshal(record.Data, &tokens)
 	}
 	if err == nil && tokens.Format != tokensFormat {
-		err = fmt.Errorf("the API tokens are in format %d; upgrade this release", tokens.Format)
+		err = refusal{http.StatusServiceUnavailable, fmt.Sprintf("The API tokens are in format %d; upgrade this release.", tokens.Format)}
 	}
 	tokens.Tokens = slices.DeleteFunc(tokens.Tokens, func(t storedToken) bool { return t.Made.Before(s.config.Restored) })
 	return tokens, err

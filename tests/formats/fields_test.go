@@ -89,7 +89,7 @@ func (l layout) losses(later layout) (lost []string) {
 	}
 	compare("", top, top)
 	slices.Sort(lost)
-	return lost
+	return slices.Compact(lost)
 }
 
 func TestNoStoredFieldIsRemovedRenamedOrRetyped(t *testing.T) {
@@ -120,6 +120,6 @@ func TestWhatCountsAsALostField(t *testing.T) {
 		{"string", "int"}:             {"text of Post was string, and is int"},
 		{"[]", "{}"}:                  {"post of (stored) was []Post, and is {}Post"},
 	} {
-		st.Equal(t, slices.Compact(parseLayout(was).losses(parseLayout(strings.ReplaceAll(was, edit[0], edit[1])))), want)
+		st.Equal(t, parseLayout(was).losses(parseLayout(strings.ReplaceAll(was, edit[0], edit[1]))), want)
 	}
 }
