@@ -24,7 +24,7 @@ const (
 
 // openCard asks about a call, and about those right behind it that need the
 // same people.
-func (r *run) openCard(ctx context.Context, first *plan) error {
+func (r *run) openCard(ctx context.Context, first *pending) error {
 	t, needs := r.state.Turn, first.decision.Needs
 	r.recordDecision(first)
 	if len(first.preview.Body) > maxCardBytes {
@@ -42,9 +42,9 @@ func (r *run) openCard(ctx context.Context, first *plan) error {
 		r.postUnlessRun(wire.Notice{Problem: true, Text: fmt.Sprintf("I cannot run \"%s\": %s.", first.title, why)})
 		return nil
 	}
-	plans := r.withAsksBehind(first)
+	calls := r.withAsksBehind(first)
 	card := session.Card{Needs: needs, Copies: copies, Card: wire.Card{
-		ID: newID(), Approvers: votes.Deciders(people), Quorum: votes.Quorum(), Offer: r.offer(plans),
+		ID: newID(), Approvers: votes.Deciders(people), Quorum: votes.Quorum(), Offer: r.grantOffer(calls),
 		Expires: time.Now().Add(r.settings().ApprovalTimeout),
 	}}
 	card.InWorkflow = r.state.Child != nil && r.state.Child.Run != ""
@@ -59,7 +59,7 @@ func (r *run) openCard(ctx context.Context, first *plan) error {
 	if err := overview.Await(ctx, r.Store, r.state.Thread, &card); err != nil {
 		return err
 	}
-	for _, p := range plans {
+	for _, p := range calls {
 		r.recordDecision(p)
 		card.Covers = append(card.Covers, session.Cover{Call: p.index, Digest: p.digest})
 		card.Calls = append(card.Calls, wire.CardCall{
@@ -69,7 +69,7 @@ func (r *run) openCard(ctx context.Context, first *plan) error {
 	}
 	r.record(session.Event{Carded: &card})
 	if r.state.Steered() { // behind a run command, which they cannot steer
-		r.post(wire.Post{Notice: &wire.Notice{Text: "I will read the waiting messages once this command is approved or denied."}})
+		r.notify("I will read the waiting messages once this command is approved or denied.")
 	}
 	r.postCard(session.Settled{Outcome: wire.Pending})
 	return nil
@@ -98,23 +98,23 @@ func (r *run) whereToAsk(needs []gate.Need) (copies []wire.Thread, err error) {
 	return copies, nil
 }
 
-func (r *run) withAsksBehind(first *plan) []*plan {
-	plans := []*plan{first}
-	for p := r.planBehind(first); p != nil && len(plans) < maxCallsOnCard; p = r.planBehind(p) {
+func (r *run) withAsksBehind(first *pending) []*pending {
+	calls := []*pending{first}
+	for p := r.assessBehind(first); p != nil && len(calls) < maxCallsOnCard; p = r.assessBehind(p) {
 		if p.refusal != "" || !p.asks() || showsForm(p.tool) || r.awaitsJudge(p) || r.dueAt(session.BeforeCard, p.index) != nil ||
 			len(p.preview.Body) > maxCardBytes/maxCallsOnCard || !reflect.DeepEqual(p.decision.Needs, first.decision.Needs) {
 			break
 		}
 		// A second diff of one file, or a script that is yet to be edited, could
 		// not be shown as it will be.
-		if slices.ContainsFunc(plans, func(earlier *plan) bool {
+		if slices.ContainsFunc(calls, func(earlier *pending) bool {
 			return earlier.preview.Language == "diff" && (len(p.decision.Scripts) > 0 || earlier.title == p.title)
 		}) {
 			break
 		}
-		plans = append(plans, p)
+		calls = append(calls, p)
 	}
-	return plans
+	return calls
 }
 
 func (r *run) postCard(as session.Settled) {

@@ -14,14 +14,14 @@ import (
 
 const maxGrants = 200
 
-// offer gives the rules that would allow a card's calls for the rest of the
+// grantOffer gives the rules that would allow a card's calls for the rest of the
 // thread, or nil unless narrow ones do that for every one of them.
-func (r *run) offer(plans []*plan) (rules []string) {
+func (r *run) grantOffer(calls []*pending) (rules []string) {
 	policy, where, err := r.policy(r.state.Thread)
 	if err != nil {
 		return nil
 	}
-	for _, p := range plans {
+	for _, p := range calls {
 		if p.doubted || len(p.gated) != 1 || len(p.decision.Needs) > 0 || len(grantsOf(p.decision)) > 0 {
 			return nil
 		}

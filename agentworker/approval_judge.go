@@ -10,11 +10,11 @@ import (
 
 // awaitsJudge reports whether the judge has yet to see a call that it may clear.
 // The run command uses no model, the judge included.
-func (r *run) awaitsJudge(p *plan) bool {
+func (r *run) awaitsJudge(p *pending) bool {
 	return r.Judge != nil && p.decision.Unmatched && !p.doubted && !p.call.Judged && !r.state.Turn.First.IsRun()
 }
 
-func (r *run) consultJudge(ctx context.Context, p *plan) error {
+func (r *run) consultJudge(ctx context.Context, p *pending) error {
 	if ok, err := r.withinBudget(ctx); !ok {
 		return err
 	}

@@ -37,8 +37,8 @@ func (r *run) press(ctx context.Context, heard session.Heard) error {
 	r.record(session.Event{Voted: &voted})
 	switch press.Action {
 	case wire.StopTurn:
-		if run := r.stopsRun(press); run > 0 {
-			r.stopRun(run, req.From)
+		if run := r.stopsFlow(press); run > 0 {
+			r.stopFlow(run, req.From)
 		} else {
 			r.stop(req)
 		}
@@ -76,7 +76,7 @@ func (r *run) mayPress(press wire.Press, by session.Requester) error {
 		return errors.New("you may not use Wilco here; ask an admin to add you under people: in wilco.yaml")
 	case press.Action == wire.RunPlan, press.Action == wire.EditPlan, press.Action == wire.DiscardPlan:
 		return r.mayPressPlan(press)
-	case press.Action == wire.StopTurn && (t != nil && t.ID == press.Target || r.stopsRun(press) > 0):
+	case press.Action == wire.StopTurn && (t != nil && t.ID == press.Target || r.stopsFlow(press) > 0):
 		return nil
 	case press.Action == wire.StopTurn:
 		return errors.New("that turn has already ended")

@@ -75,10 +75,3 @@ func (r *run) confirmIfStale(heard session.Heard) {
 		Options: []wire.Option{{Label: goAhead}, {Label: "Skip it"}},
 	})
 }
-
-func roughly(d time.Duration) string {
-	if d < 2*time.Hour {
-		return fmt.Sprintf("%.0f minutes", d.Minutes())
-	}
-	return fmt.Sprintf("%.0f hours", d.Hours())
-}

@@ -15,7 +15,7 @@ import (
 
 // toolEnv gives a call what its decision grants, and nothing else. What it
 // returns is used off the run's goroutine, so it reads no state.
-func (r *run) toolEnv(p *plan) *tools.Env {
+func (r *run) toolEnv(p *pending) *tools.Env {
 	b, decision, mode := r.bench, p.decision, r.mode()
 	policy, where, policyErr := r.policy(r.state.Thread)
 	agents := r.limitingAgents()
@@ -40,20 +40,14 @@ func (r *run) toolEnv(p *plan) *tools.Env {
 			return nil
 		},
 		Shell: func(ctx context.Context, command sandbox.Command) (sandbox.Exit, error) {
-			box, err := r.openBox(ctx)
-			if err == nil {
-				err = r.checkLeases()
-			}
-			if err != nil {
-				return sandbox.Exit{}, tools.NotStartedError{Err: err}
-			}
 			command = r.confine(command, decision, b.policy)
 			if command.Read = folders; !command.Fresh {
 				command.Path = programs
 			}
-			// A worker that was frozen must not pass on what its command sent meanwhile.
-			granted := command.AllowHost
-			command.AllowHost = func(host string, port int) bool { return r.checkLeases() == nil && granted(host, port) }
+			box, err := r.boxFor(ctx, &command)
+			if err != nil {
+				return sandbox.Exit{}, tools.NotStartedError{Err: err}
+			}
 			exit, err := box.Run(ctx, command)
 			if err != nil && ctx.Err() == nil && !errors.Is(err, sandbox.ErrLost) {
 				err = tools.NotStartedError{Err: err}

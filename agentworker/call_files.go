@@ -10,7 +10,7 @@ import (
 
 // listFiles makes a call name every file that it would touch, so that the gate,
 // the card and the audit cover each of them.
-func (r *run) listFiles(ctx context.Context, p *plan, call tools.Unlisted) error {
+func (r *run) listFiles(ctx context.Context, p *pending, call tools.Unlisted) error {
 	env := r.toolEnv(p)
 	r.doing = "Finding the files for " + p.call.Name
 	var input json.RawMessage

@@ -1,8 +1,6 @@
 package agentworker
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,21 +10,15 @@ import (
 	"strings"
 
 	"github.com/wilco/wilco/agentworker/model"
-	"github.com/wilco/wilco/agentworker/scripts"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
 )
 
-const (
-	bashTool     = "Bash"
-	questionTool = "AskUserQuestion"
-)
-
-// plan is a call, validated and gated as things stand now. Making one changes
-// nothing, and it is made afresh before the call runs, approved or not.
-type plan struct {
+// pending is a call, validated and gated as things stand now. Assessing a call
+// changes nothing, and is done afresh before it runs, approved or not.
+type pending struct {
 	index int
 	call  session.Call
 	// refusal is the result of a call that is invalid or denied.
@@ -42,16 +34,16 @@ type plan struct {
 	digest   string        // likewise
 }
 
-func (p *plan) approved() bool { return p.digest != "" && p.digest == p.call.Approved }
+func (p *pending) approved() bool { return p.digest != "" && p.digest == p.call.Approved }
 
 // asks reports whether a person has yet to approve the call as it is now.
-func (p *plan) asks() bool {
+func (p *pending) asks() bool {
 	cleared := p.decision.Unmatched && !p.doubted && p.digest == p.call.Cleared
 	return p.decision.Verdict == gate.Ask && !p.approved() && !cleared
 }
 
-func (r *run) plan(index int) *plan {
-	p := &plan{index: index, call: r.state.Turn.Calls[index]}
+func (r *run) assess(index int) *pending {
+	p := &pending{index: index, call: r.state.Turn.Calls[index]}
 	var err error
 	if p.tool, err = r.parse(p.call); err == nil {
 		p.title = p.tool.Title()
@@ -60,7 +52,7 @@ func (r *run) plan(index int) *plan {
 		err = fmt.Errorf("%w\n\n%s", err, schema)
 	}
 	if err == nil && p.decision.Verdict == gate.Ask {
-		err = r.describe(p)
+		err = r.prepareForCard(p)
 	}
 	if err != nil {
 		p.refusal = err.Error()
@@ -70,24 +62,16 @@ func (r *run) plan(index int) *plan {
 	return p
 }
 
-// planBehind gives the call after one, if they may be taken together, or else nil.
-func (r *run) planBehind(p *plan) *plan {
+// assessBehind gives the call after one, if they may be taken together, or else nil.
+func (r *run) assessBehind(p *pending) *pending {
 	own, index := r.state.Turn.OwnCalls(), p.index+1
 	if index >= len(own) || own[index].Done() || own[index].Wait != nil || r.dueAt(session.BeforeTool, index) != nil {
 		return nil
 	}
-	return r.plan(index)
+	return r.assess(index)
 }
 
-// why tells an approver why the call asks, and who wants it if not the model.
-func (p *plan) why() string {
-	if p.call.By == "" {
-		return p.decision.Reason
-	}
-	return "This comes from " + p.call.By + ". " + p.decision.Reason
-}
-
-func (r *run) decide(p *plan, thread wire.Thread) error {
+func (r *run) decide(p *pending, thread wire.Thread) error {
 	if p.call.Blocked != "" {
 		p.decision = gate.Decision{Verdict: gate.Deny, Reason: p.call.Blocked}
 		return nil
@@ -173,7 +157,7 @@ func (r *run) policy(thread wire.Thread) (policy *gate.Policy, where gate.Worksp
 }
 
 // addDoubts makes a call ask, in every mode, for what the gate cannot know.
-func (r *run) addDoubts(p *plan) {
+func (r *run) addDoubts(p *pending) {
 	var doubts []string
 	if doubt := r.attachProposal(p); doubt != "" {
 		doubts = append(doubts, doubt)
@@ -199,64 +183,8 @@ func (r *run) addDoubts(p *plan) {
 	p.doubted, p.decision.Verdict, p.decision.Reason = true, gate.Ask, strings.Join(doubts, " ")
 }
 
-// callKey is the same for calls that have the same effect, however the model
-// labels or times them.
-func callKey(call session.Call) string {
-	var input map[string]json.RawMessage
-	_ = json.Unmarshal(call.Input, &input) // it was parsed before it ran
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%q", call.Name)
-	if call.Name == bashTool {
-		var bash struct{ Command string }
-		_ = json.Unmarshal(call.Input, &bash)
-		fmt.Fprintf(hash, "%q", strings.Fields(bash.Command))
-	} else if call.Name != tools.PullRequestName { // a thread has only one
-		_ = json.NewEncoder(hash).Encode(input) // sorts the keys
-	}
-	return hex.EncodeToString(hash.Sum(nil))
-}
-
-// describe works out what a card would show, and a digest of all that an
-// approval of it covers.
-func (r *run) describe(p *plan) (err error) {
-	p.preview = tools.Preview{Body: string(p.call.Input), Language: "json"}
-	var folder string
-	if action, ok := p.tool.(tools.Action); ok {
-		if r.bench == nil {
-			return errors.New("the workspace is not ready")
-		}
-		if p.preview, err = action.Preview(r.toolEnv(p)); err != nil {
-			return err
-		}
-		folder = r.state.Workspace.Source + p.preview.Depends
-	} else if call, ok := p.tool.(*extensionCall); ok {
-		folder = call.extension.Digest // what the tool does is whatever its file says
-	}
-	upcoming, err := r.previewSchedule(p)
-	if err != nil {
-		return err
-	}
-	hash := sha256.New()
-	covered := struct {
-		Tool, Body string
-		Input      json.RawMessage
-		Grants     []string
-		Needs      []gate.Need
-		Folder     string
-	}{p.call.Name, p.preview.Body, p.call.Input, grantsOf(p.decision), p.decision.Needs, folder}
-	if err := json.NewEncoder(hash).Encode(covered); err != nil {
-		return err
-	}
-	if names := p.decision.Scripts; len(names) > 0 {
-		p.scripts = scripts.Show(hash, r.bench.Dir, names, r.bench.policy.Unreadable, r.Redact)
-	}
-	p.digest = hex.EncodeToString(hash.Sum(nil))
-	p.preview.Body += upcoming
-	return nil
-}
-
 // allowedUnasked gates what starts outside any turn, where no card can be held.
-func (r *run) allowedUnasked(p *plan, thread wire.Thread) error {
+func (r *run) allowedUnasked(p *pending, thread wire.Thread) error {
 	switch err := r.decide(p, thread); {
 	case err != nil:
 		return err
@@ -269,6 +197,6 @@ func (r *run) allowedUnasked(p *plan, thread wire.Thread) error {
 }
 
 // supposed is a call that is only put to the gate, and is in no turn.
-func supposed(tool string, input json.RawMessage) *plan {
-	return &plan{call: session.Call{Call: model.Call{Name: tool, Input: input}}}
+func supposed(tool string, input json.RawMessage) *pending {
+	return &pending{call: session.Call{Call: model.Call{Name: tool, Input: input}}}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/agentworker/dap"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/gate"
@@ -65,4 +66,41 @@ func (r *run) offers(tool string) bool {
 // reachesParent is true of the tools that every child has, whatever its list.
 func reachesParent(tool string, child *session.Child) bool {
 	return child != nil && (tool == askMasterTool || tool == messageTool || tool == tools.StructuredName)
+}
+
+// agentRefuses says why a call is outside an agent's tools. A nil agent has them all.
+func (r *run) agentRefuses(agent *catalog.Agent, call gate.Call) error {
+	where := gate.Workspace{Root: "/workspace"}
+	if r.bench != nil {
+		where = asSeen(r.bench.Workspace)
+	}
+	return agent.Refuses(call, where)
+}
+
+// limitingAgents gives the session's agent and its ancestors'. Any may be nil.
+func (r *run) limitingAgents() []*catalog.Agent {
+	if c := r.state.Child; c != nil {
+		return append(slices.Clone(c.Ancestors), r.state.Agent)
+	}
+	return []*catalog.Agent{r.state.Agent}
+}
+
+// launchOutOfReach holds a launch to the limits that agents have on Bash. One
+// that is given dap by name and no Bash at all may still debug.
+func (r *run) launchOutOfReach(call gate.Call) error {
+	d := call.Debugging
+	if d == nil {
+		return nil
+	}
+	for _, agent := range r.limitingAgents() {
+		if agent.Lists(dap.Name) && !agent.Allows(bashTool) {
+			continue
+		}
+		for _, asBash := range d.AsBash() {
+			if err := r.agentRefuses(agent, asBash); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

@@ -1,6 +1,9 @@
 package agentworker
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -13,7 +16,7 @@ import (
 )
 
 // conclude gives a call that was started its result, however it ended.
-func (r *run) conclude(p *plan, result tools.Result, failure error, paused bool) {
+func (r *run) conclude(p *pending, result tools.Result, failure error, paused bool) {
 	switch {
 	case failure == nil:
 		if p.decision.Hint != "" {
@@ -86,7 +89,7 @@ func (r *run) titleOf(call session.Call) string {
 
 // recordDecision leaves out what is already on record, as the gate is asked
 // again after every wait.
-func (r *run) recordDecision(p *plan) {
+func (r *run) recordDecision(p *pending) {
 	last := r.state.Turn.Calls[p.index].Decision
 	if p.decision.Verdict != "" && (last == nil || last.Verdict != p.decision.Verdict || last.Reason != p.decision.Reason) {
 		r.record(session.Event{Decided: &session.Decided{Call: p.index, Mode: r.mode(), Decision: p.decision}})
@@ -138,11 +141,26 @@ func (r *run) recordResult(finished session.Finished, result tools.Result) {
 	if t.First.IsRun() && t.First.Call == nil && !t.Calls[finished.Call].IsAside() && !r.isChild() {
 		req := t.First.Request
 		r.post(wire.Post{Output: &wire.Output{Command: req.Command.Args, Text: result.Text, Whole: result.Whole, Failed: result.IsError}})
-		r.noteVerbatim(prompt.Quoted("a command that "+req.From.Name+" typed, and its result", clipMiddle("$ "+req.Command.Args+"\n"+result.Text, runNoteBytes)))
+		r.noteVerbatim(prompt.Quoted("a command that "+req.From.Name+" typed, and its result", prompt.Clip("$ "+req.Command.Args+"\n"+result.Text, runNoteBytes)))
 	}
 }
 
 // runNoteBytes is how much the model is told of a command that a person ran.
 const runNoteBytes = 4 << 10
 
-func clipMiddle(text string, limit int) string { return prompt.Clip(text, limit) }
+// callKey is the same for calls that have the same effect, however the model
+// labels or times them.
+func callKey(call session.Call) string {
+	var input map[string]json.RawMessage
+	_ = json.Unmarshal(call.Input, &input) // it was parsed before it ran
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q", call.Name)
+	if call.Name == bashTool {
+		var bash struct{ Command string }
+		_ = json.Unmarshal(call.Input, &bash)
+		fmt.Fprintf(hash, "%q", strings.Fields(bash.Command))
+	} else if call.Name != tools.PullRequestName { // a thread has only one
+		_ = json.NewEncoder(hash).Encode(input) // sorts the keys
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/wake"
 )
 
 const parallelReads = 8
@@ -38,7 +39,7 @@ func (r *run) advanceCalls(ctx context.Context) error {
 	if err := r.checkTrust(ctx, r.state.Thread); err != nil {
 		return err
 	}
-	p := r.plan(index)
+	p := r.assess(index)
 	if call, ok := p.tool.(tools.Unlisted); ok {
 		return r.listFiles(ctx, p, call)
 	}
@@ -83,20 +84,20 @@ func (r *run) advanceCalls(ctx context.Context) error {
 		}
 		if p.digest != "" && len(p.decision.Scripts) > 0 {
 			defer r.pins.Pin(r.workspaceID(), p.decision.Scripts)()
-			if r.plan(index).digest != p.digest {
+			if r.assess(index).digest != p.digest {
 				return nil // it changed before it was pinned, and so asks again
 			}
 		}
 		watching, stop := context.WithCancel(ctx)
 		defer stop()
-		return r.execute(ctx, r.watchPause(watching), []*plan{p})
+		return r.execute(ctx, r.watchPause(watching), []*pending{p})
 	}
 	return nil
 }
 
 // mayRepeat is true of a read, which is simply run again after a crash. A
 // process in the background never is.
-func mayRepeat(p *plan) bool { return p.decision.ReadOnly && !tools.InBackground(p.tool) }
+func mayRepeat(p *pending) bool { return p.decision.ReadOnly && !tools.InBackground(p.tool) }
 
 func isAction(tool tools.Call) bool {
 	_, ok := tool.(tools.Action)
@@ -104,7 +105,7 @@ func isAction(tool tools.Call) bool {
 }
 
 // runOwnTool runs the tools that act on the session itself.
-func (r *run) runOwnTool(ctx context.Context, p *plan) error {
+func (r *run) runOwnTool(ctx context.Context, p *pending) error {
 	r.recordDecision(p)
 	switch tool := p.tool.(type) {
 	case driver:
@@ -136,21 +137,21 @@ func (r *run) runOwnTool(ctx context.Context, p *plan) error {
 }
 
 // withReadsBehind gathers the run of allowed reads that starts at a call.
-func (r *run) withReadsBehind(first *plan) []*plan {
-	plans := []*plan{first}
-	for p := r.planBehind(first); p != nil; p = r.planBehind(p) {
+func (r *run) withReadsBehind(first *pending) []*pending {
+	calls := []*pending{first}
+	for p := r.assessBehind(first); p != nil; p = r.assessBehind(p) {
 		if p.refusal != "" || p.decision.Verdict != gate.Allow || !mayRepeat(p) || !isAction(p.tool) {
 			break
 		}
-		plans = append(plans, p)
+		calls = append(calls, p)
 	}
-	return plans
+	return calls
 }
 
 // execute runs one effect, or any number of reads side by side.
-func (r *run) execute(ctx context.Context, paused <-chan struct{}, plans []*plan) error {
-	envs := make([]*tools.Env, len(plans))
-	for i, p := range plans {
+func (r *run) execute(ctx context.Context, paused <-chan struct{}, calls []*pending) error {
+	envs := make([]*tools.Env, len(calls))
+	for i, p := range calls {
 		if envs[i] = r.toolEnv(p); tools.InBackground(p.tool) {
 			envs[i].Watch = stream.ShareTail(ctx, r.Store, r.hold.Session)
 		}
@@ -159,16 +160,16 @@ func (r *run) execute(ctx context.Context, paused <-chan struct{}, plans []*plan
 			r.record(session.Event{Intended: &session.Intended{Call: p.index}})
 		}
 	}
-	if r.doing = plans[0].title; len(plans) > 1 {
-		r.doing += fmt.Sprintf(", and %d more", len(plans)-1)
+	if r.doing = calls[0].title; len(calls) > 1 {
+		r.doing += fmt.Sprintf(", and %d more", len(calls)-1)
 	}
-	results, failures := make([]tools.Result, len(plans)), make([]error, len(plans))
+	results, failures := make([]tools.Result, len(calls)), make([]error, len(calls))
 	err := r.await(ctx, paused, func(ctx context.Context) {
 		var group errgroup.Group
 		group.SetLimit(parallelReads)
-		for i, p := range plans {
+		for i, p := range calls {
 			group.Go(func() error {
-				if err := guarded(func() { results[i], failures[i] = p.tool.(tools.Action).Run(ctx, envs[i]) }); err != nil {
+				if err := recovering(func() { results[i], failures[i] = p.tool.(tools.Action).Run(ctx, envs[i]) }); err != nil {
 					failures[i] = err
 				}
 				return nil
@@ -176,14 +177,14 @@ func (r *run) execute(ctx context.Context, paused <-chan struct{}, plans []*plan
 		}
 		_ = group.Wait()
 	})
-	if err == nil && !plans[0].decision.ReadOnly {
+	if err == nil && !calls[0].decision.ReadOnly {
 		err = r.checkpoint(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	for i, p := range plans {
-		r.conclude(p, results[i], failures[i], received(paused))
+	for i, p := range calls {
+		r.conclude(p, results[i], failures[i], wake.Received(paused))
 	}
 	return nil
 }

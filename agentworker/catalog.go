@@ -5,40 +5,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/wilco/wilco/agentworker/binding"
 	"github.com/wilco/wilco/agentworker/catalog"
-	"github.com/wilco/wilco/agentworker/dap"
 	"github.com/wilco/wilco/agentworker/library"
-	"github.com/wilco/wilco/agentworker/lsp"
-	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/dispatcher/wire"
-	"github.com/wilco/wilco/gate"
 )
 
-// AgentSettings is the part of a channel's Settings that is about agents.
-type AgentSettings struct {
-	Catalog *library.Local // what is bundled, and the folders on this machine
-	// Repository names the workspace's source, without its password.
-	Repository   string
-	AgentOrder   []string
-	DefaultAgent string            // for a run that a person starts without naming one
-	Symbols      map[string]string // from one character to an agent's name
-	// SubagentModel and SubagentModelFromEnv are as written; childModel reads them.
-	SubagentModel, SubagentModelFromEnv string
-	MaxParallelAgents                   int
-	LanguageServers                     []lsp.Server
-	Debuggers                           []dap.Adapter
-	// Bindings are by catalog.Origin.Binding's keys.
-	Bindings map[string]binding.Binding
-	// MCPIdle is how long an unused MCP server keeps running. Zero means the default.
-	MCPIdle time.Duration
-}
-
-// agents gives those that the session can use. It fails only if a server is away.
-func (r *run) agents(ctx context.Context) (*catalog.Set, error) {
-	known, err := r.agentsIn(ctx, r.state.Thread)
+// ownCatalog gives those that the session can use. It fails only if a server is away.
+func (r *run) ownCatalog(ctx context.Context) (*catalog.Set, error) {
+	known, err := r.catalogIn(ctx, r.state.Thread)
 	return r.withBrowserAgent(known), err
 }
 
@@ -64,9 +39,9 @@ func (r *run) learnCatalog(ctx context.Context) error {
 	return nil
 }
 
-// agentsIn takes the thread's address from a request where the log has none yet.
+// catalogIn takes the thread's address from a request where the log has none yet.
 // It gives the same pointer until something changes.
-func (r *run) agentsIn(ctx context.Context, thread wire.Thread) (*catalog.Set, error) {
+func (r *run) catalogIn(ctx context.Context, thread wire.Thread) (*catalog.Set, error) {
 	stock, err := r.stockIn(ctx, thread)
 	if err != nil {
 		return r.Settings(thread).Catalog.AtStart, err
@@ -79,31 +54,13 @@ func (w *Worker) stockIn(ctx context.Context, thread wire.Thread) (*library.Stoc
 	return w.shelf.Stock(ctx, settings.Catalog, settings.Repository)
 }
 
-// agentRefuses says why a call is outside an agent's tools. A nil agent has them all.
-func (r *run) agentRefuses(agent *catalog.Agent, call gate.Call) error {
-	where := gate.Workspace{Root: "/workspace"}
-	if r.bench != nil {
-		where = asSeen(r.bench.Workspace)
+// definitionOf gives nil if an agent is gone or no longer trusted. A session's own
+// copy knows nothing of that, of a reload or of this machine's folders.
+func (r *run) definitionOf(agent *catalog.Agent) *catalog.Agent {
+	if now, err := r.known.Find(agent.Name); err == nil && now.Source == agent.Source {
+		return now
 	}
-	return agent.Refuses(call, where)
-}
-
-// limitingAgents gives the session's agent and its ancestors'. Any may be nil.
-func (r *run) limitingAgents() []*catalog.Agent {
-	if c := r.state.Child; c != nil {
-		return append(slices.Clone(c.Ancestors), r.state.Agent)
-	}
-	return []*catalog.Agent{r.state.Agent}
-}
-
-// agentModel lays the wishes of the thread's agent over the model that the
-// thread would use without it, unless someone has chosen a model since.
-func (r *run) agentModel(own model.Ref) (ref model.Ref, notices []string) {
-	if r.state.Agent == nil || !r.state.AgentOverModel {
-		return own, nil
-	}
-	name, level := wishesOf(r.state.Agent)
-	return r.grantWishes(own, name, level)
+	return nil
 }
 
 const (
@@ -112,9 +69,9 @@ const (
 	menuNamed     = 200
 )
 
-// menu tells a model that can delegate which agents and models there are. It
+// agentMenu tells a model that can delegate which agents and models there are. It
 // follows the other facts.
-func (r *run) menu() string {
+func (r *run) agentMenu() string {
 	if r.settings().Policy.Hides("Agent") || !r.offers(agentTool) {
 		return ""
 	}
@@ -151,4 +108,14 @@ func describeAgent(agent *catalog.Agent) string {
 		return "off"
 	}
 	return fmt.Sprintf("%s (%s)", agent.Name, agent.Source)
+}
+
+// freshCatalog is for a person, who may have just committed a definition.
+func (r *run) freshCatalog(ctx context.Context, req wire.Request) (*catalog.Set, error) {
+	if r.state.Turn == nil { // a turn must not wait to hear of a stop
+		if err := r.lookAtRepository(ctx, req); err != nil {
+			return nil, err
+		}
+	}
+	return r.catalogIn(ctx, req.Thread)
 }

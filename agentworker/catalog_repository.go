@@ -18,8 +18,8 @@ const lookPatience = time.Minute
 
 func digestOf(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
-// look makes a repository's latest commit its offering. It does not touch a run.
-func (w *Worker) look(ctx context.Context, settings Settings) (problem string, err error) {
+// readRepository makes a repository's latest commit its offering. It does not touch a run.
+func (w *Worker) readRepository(ctx context.Context, settings Settings) (problem string, err error) {
 	record, err := library.Read(ctx, w.Store)
 	if err != nil {
 		return "", err
@@ -48,7 +48,7 @@ func (r *run) lookAtRepository(ctx context.Context, req wire.Request) error {
 	if trust, err := r.shelf.TrustIn(ctx, settings.Repository); !trust.On {
 		return err
 	}
-	problem, err := r.look(ctx, settings)
+	problem, err := r.readRepository(ctx, settings)
 	if problem != "" && err == nil {
 		r.post(wire.Post{Thread: req.Thread, Private: &wire.Private{To: req.From, ReplyTo: req.ReplyTo, Problem: true, Text: problem}})
 	}
@@ -60,11 +60,11 @@ func (r *run) catchUpWithReload(ctx context.Context) error {
 	var problem string
 	var failure error
 	settings := r.settings()
-	err := r.await(ctx, r.hold.Draining, func(ctx context.Context) { problem, failure = r.look(ctx, settings) })
+	err := r.await(ctx, r.hold.Draining, func(ctx context.Context) { problem, failure = r.readRepository(ctx, settings) })
 	if err != nil || r.interrupted() || errors.Is(failure, context.Canceled) {
 		return err
 	} else if problem != "" && failure == nil {
-		r.post(wire.Post{Notice: &wire.Notice{Text: problem, Problem: true}})
+		r.notifyOfProblem(problem)
 	}
 	return failure
 }

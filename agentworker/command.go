@@ -2,16 +2,12 @@ package agentworker
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"strings"
-	"time"
 
 	"github.com/wilco/wilco/agentworker/library"
-	"github.com/wilco/wilco/agentworker/model"
-	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/dispatcher/wire"
-	"github.com/wilco/wilco/gate"
 )
 
 func (r *run) command(ctx context.Context, heard session.Heard) error {
@@ -34,7 +30,7 @@ func (r *run) command(ctx context.Context, heard session.Heard) error {
 	case wire.Workflows:
 		return r.workflowsCommand(ctx, heard)
 	case wire.Sub:
-		return r.sub(ctx, heard)
+		return r.subCommand(ctx, heard)
 	case wire.PlanCommand:
 		return r.planCommand(ctx, heard)
 	case wire.Schedule:
@@ -45,7 +41,7 @@ func (r *run) command(ctx context.Context, heard session.Heard) error {
 		if err := r.checkTrust(ctx, req.Thread); err != nil {
 			return err
 		}
-		r.why(req)
+		r.whyCommand(req)
 	case wire.Trust, wire.Untrust:
 		return r.setTrust(ctx, req, heard.Role)
 	case wire.Extensions:
@@ -80,88 +76,10 @@ func (r *run) command(ctx context.Context, heard session.Heard) error {
 	return nil
 }
 
-func (r *run) setMode(heard session.Heard) {
-	req := heard.Request
-	current := r.threadMode(req.Thread)
-	if req.Command.Args == "" {
-		r.answer(req, fmt.Sprintf("The mode is %s: %s. The modes are plan, manual, code-only and auto.", current, prompt.DescribeMode(current))+r.heldByAgent(req.Thread))
-		return
-	}
-	mode, err := gate.ParseMode(req.Command.Args)
-	switch {
-	case err != nil:
-		r.whisper(req, sentence(err))
-	case mode.Looser(current) && heard.Role < gate.Approver:
-		r.whisper(req, fmt.Sprintf("Only an approver may loosen the mode from %s to %s. Ask one to type it in this thread.", current, mode))
-	default:
-		r.record(session.Event{ModeSet: &session.ModeSet{Mode: mode, By: req.From, AtMost: heard.Role < gate.Approver}})
-		r.answer(req, fmt.Sprintf("%s set this thread's mode to %s: %s.", req.From.Name, mode, prompt.DescribeMode(mode))+r.heldByAgent(req.Thread))
-	}
-}
+var errStale = errors.New("that was sent while I was away, so I have not started it; send it again if it is still wanted")
 
-func (r *run) setModel(req wire.Request) {
-	if req.Command.Args == "" {
-		text := r.describeModel(req.Thread)
-		if usable := r.Models.Usable(); len(usable) > 0 {
-			text += "\nChange it with /wilco model PROVIDER/ID. Providers: " + strings.Join(usable, ", ") + "."
-		}
-		r.answer(req, text)
-		return
-	}
-	ref, err := model.ParseRef(req.Command.Args)
-	if err == nil {
-		err = r.Models.Check(ref)
-	}
-	if err != nil {
-		r.whisper(req, sentence(err))
-		return
-	}
-	r.record(session.Event{ModelSet: &session.ModelSet{Model: ref, By: req.From}})
-	r.answer(req, fmt.Sprintf("%s set this thread's model to %s, from the next turn on.", req.From.Name, ref))
-}
-
-func (r *run) describeModel(thread wire.Thread) string {
-	ref, err := r.modelIn(thread)
-	if err != nil {
-		return "Model: none. " + sentence(err)
-	}
-	return "Model: " + ref.String()
-}
-
-func (r *run) status(heard session.Heard) string {
-	req := heard.Request
-	now := "Nothing is running."
-	if t := r.state.Turn; t != nil {
-		now = fmt.Sprintf("On a request from %s for %s: %s.", t.First.Request.From.Name, time.Since(t.Started).Round(time.Second), r.liveProgress().Step)
-	}
-	if req.Thread.ID == "" && r.state.Thread.ID != "" {
-		now = "Your latest thread in this channel: " + now
-	}
-	lines := []string{now, r.agentStatus(), "Mode: " + string(r.modeIn(req.Thread)), r.describeModel(req.Thread)}
-	if r.state.Planning {
-		lines = append(lines, "Planning, until the plan is run or /wilco plan off.")
-	}
-	if live := len(r.state.Live); live > 0 {
-		lines = append(lines, fmt.Sprintf("Tasks queued or running: %d", live))
-	}
-	if r.state.Spent.Tokens > 0 {
-		lines = append(lines, describeSpent(r.state.Spent))
-	}
-	return strings.Join(append(lines, fmt.Sprintf("%s (%s) has the role %s.", req.From.Name, req.From.ID, heard.Role)), "\n")
-}
-
-func describeSpent(spent session.Spent) string {
-	if spent.Cost() == nil {
-		return fmt.Sprintf("Used: %d tokens", spent.Tokens)
-	}
-	return fmt.Sprintf("Used: %d tokens, $%.4f", spent.Tokens, spent.CostUSD)
-}
-
-// sentence dresses an error's text for chat.
-func sentence(err error) string {
-	text := strings.TrimSpace(err.Error())
-	if first, _, _ := strings.Cut(text, " "); !strings.ContainsAny(first, "/:._\"") && first != "" && first[0] < 0x80 {
-		text = strings.ToUpper(text[:1]) + text[1:]
-	}
-	return strings.TrimSuffix(text, ".") + "."
+// isLate is true of a request that the situation may have overtaken, or that a
+// restore may have brought back.
+func (r *run) isLate(heard session.Heard) bool {
+	return heard.Stale || heard.Request.At.Before(r.state.Restored)
 }

@@ -25,7 +25,7 @@ func (r *run) hearOrInvoke(ctx context.Context, heard session.Heard) error {
 		r.hear(heard)
 		return nil
 	}
-	known, err := r.agentsIn(ctx, req.Thread)
+	known, err := r.catalogIn(ctx, req.Thread)
 	if err != nil {
 		return err
 	}

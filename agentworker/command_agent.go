@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
@@ -28,7 +29,7 @@ func (r *run) agentCommand(ctx context.Context, req wire.Request) error {
 		r.switchAgent(req, nil)
 		return nil
 	}
-	agents, err := r.freshAgents(ctx, req)
+	agents, err := r.freshCatalog(ctx, req)
 	if err != nil {
 		return err
 	}
@@ -48,26 +49,6 @@ func (r *run) agentCommand(ctx context.Context, req wire.Request) error {
 
 func (r *run) isActive(agent *catalog.Agent) bool {
 	return r.state.Agent != nil && strings.EqualFold(agent.Name, r.state.Agent.Name)
-}
-
-// modeCommand takes an agent's name too, if it is not also a mode's.
-func (r *run) modeCommand(ctx context.Context, heard session.Heard) error {
-	req := heard.Request
-	_, notMode := gate.ParseMode(req.Command.Args)
-	if notMode == nil || req.Command.Args == "" {
-		r.setMode(heard)
-		return nil
-	}
-	agents, err := r.freshAgents(ctx, req)
-	if err != nil {
-		return err
-	}
-	if agent, err := agents.Find(req.Command.Args); err != nil {
-		r.whisper(req, sentence(notMode)+" "+sentence(err))
-	} else {
-		r.switchAgent(req, agent)
-	}
-	return nil
 }
 
 func (r *run) switchByName(req wire.Request, agents *catalog.Set, name string) {
@@ -132,7 +113,7 @@ func (r *run) listAgents(thread wire.Thread, agents []*catalog.Agent, notes []ca
 		}
 	}
 	if rest != nil {
-		lines = append(lines, "Also: "+clipMiddle(strings.Join(rest, ", "), 8000))
+		lines = append(lines, "Also: "+prompt.Clip(strings.Join(rest, ", "), 8000))
 	}
 	lines = append(lines, "Switch with /wilco agent NAME, cycle or off."+r.trustHint(thread, agents))
 	return strings.Join(append(lines, catalog.NoteLines(notes, listNotes)...), "\n")
@@ -172,21 +153,11 @@ func (r *run) pickAgent(ctx context.Context, req wire.Request) error {
 	case picks[0] == len(menu.Options)-1:
 		r.switchAgent(req, nil)
 	default:
-		agents, err := r.agentsIn(ctx, req.Thread)
+		agents, err := r.catalogIn(ctx, req.Thread)
 		if err != nil {
 			return err
 		}
 		r.switchByName(req, agents, menu.Options[picks[0]].Label)
 	}
 	return nil
-}
-
-// freshAgents is for a person, who may have just committed a definition.
-func (r *run) freshAgents(ctx context.Context, req wire.Request) (*catalog.Set, error) {
-	if r.state.Turn == nil { // a turn must not wait to hear of a stop
-		if err := r.lookAtRepository(ctx, req); err != nil {
-			return nil, err
-		}
-	}
-	return r.agentsIn(ctx, req.Thread)
 }

@@ -94,15 +94,10 @@ func (r *run) openBenchForErrand(ctx context.Context, req wire.Request) (refusal
 	return refusal, err
 }
 
-// passing picks the failures after which the run should start again.
-func passing(ctx context.Context, err error) bool {
-	return err != nil && (ctx.Err() != nil || errors.Is(err, workspace.ErrAway) || errors.Is(err, workspace.ErrLost))
-}
-
 func (r *run) showDiff(ctx context.Context, req wire.Request) error {
 	diff, err := r.bench.Diff(ctx, r.settings().Workspace, r.bench.policy.Unreadable)
 	switch {
-	case passing(ctx, err):
+	case transient(ctx, err):
 		return err
 	case err != nil:
 		r.whisper(req, "I could not work out the changes. "+sentence(err))
@@ -117,14 +112,11 @@ func (r *run) showDiff(ctx context.Context, req wire.Request) error {
 	}
 	if patch := r.Redact.String(diff.Patch); len(patch) <= shownPatch && req.ReplyTo != wire.ViaConsole {
 		notice.Patch = strings.TrimSuffix(patch, "\n")
-	} else {
-		notice.File = &wire.File{Name: "changes.diff", MediaType: "text/plain", Size: int64(len(patch)), Blob: r.hold.Session + "/" + newID()}
-		if err := r.Bus.PutBlob(ctx, notice.File.Blob, strings.NewReader(patch)); ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil { // failing the run would cut off its command, and hold up the thread
-			r.whisper(req, "I could not store the diff. "+sentence(err))
-			return nil
-		}
+	} else if notice.File, err = r.textFile(ctx, "changes.diff", patch); ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil { // failing the run would cut off its command, and hold up the thread
+		r.whisper(req, "I could not store the diff. "+sentence(err))
+		return nil
 	}
 	if req.ReplyTo == wire.ViaConsole {
 		r.post(wire.Post{Private: wire.Private{Text: notice.Text, Diff: notice.File.Blob}.Answering(req)})
@@ -135,13 +127,6 @@ func (r *run) showDiff(ctx context.Context, req wire.Request) error {
 		r.answer(req, "I have posted the changes in your latest thread in this channel.")
 	}
 	return nil
-}
-
-func countFiles(n int) string {
-	if n == 1 {
-		return "1 file"
-	}
-	return fmt.Sprintf("%d files", n)
 }
 
 func (r *run) whyNoUndo(ctx context.Context) (refusal string, err error) {
@@ -168,7 +153,7 @@ func (r *run) undo(ctx context.Context, heard session.Heard) error {
 		return nil
 	})
 	switch {
-	case passing(ctx, err):
+	case transient(ctx, err):
 		return err
 	case errors.Is(err, workspace.ErrInUse):
 		r.whisper(req, stillWorking)

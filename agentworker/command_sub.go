@@ -2,40 +2,19 @@ package agentworker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/subagent"
 	"github.com/wilco/wilco/dispatcher/wire"
 )
 
-// mistake is an error that is told to whoever asked. Any other means that a
-// server is away.
-type mistake struct{ error }
-
-// whisperMistake tells a request's sender of a mistake, and passes any other error on.
-func (r *run) whisperMistake(req wire.Request, err error) error {
-	if !errors.As(err, new(mistake)) {
-		return err
-	}
-	r.whisper(req, sentence(err))
-	return nil
-}
-
-var errStale = errors.New("that was sent while I was away, so I have not started it; send it again if it is still wanted")
-
-// isLate is true of a request that the situation may have overtaken, or that a
-// restore may have brought back.
-func (r *run) isLate(heard session.Heard) bool {
-	return heard.Stale || heard.Request.At.Before(r.state.Restored)
-}
-
 func (r *run) subThread(ctx context.Context, req wire.Request) (_ subagent.Thread, err error) {
-	r.known, err = r.agentsIn(ctx, req.Thread)
+	r.known, err = r.catalogIn(ctx, req.Thread)
 	r.known, r.knowsCatalog = r.withBrowserAgent(r.known), false // the next step checks it for lost guards
 	settings := r.Settings(req.Thread)
 	return subagent.Thread{
@@ -66,7 +45,7 @@ func (r *run) hearOrShortcut(ctx context.Context, heard session.Heard) error {
 	return r.hearOrInvoke(ctx, heard)
 }
 
-func (r *run) sub(ctx context.Context, heard session.Heard) error {
+func (r *run) subCommand(ctx context.Context, heard session.Heard) error {
 	thread, err := r.subThread(ctx, heard.Request)
 	if err != nil {
 		return err
@@ -86,7 +65,7 @@ func (r *run) obey(ctx context.Context, heard session.Heard, c subagent.Command,
 	case err != nil:
 		return r.whisperMistake(req, err)
 	case private:
-		r.post(wire.Post{Thread: req.Thread, Private: wire.Private{Text: clipMiddle(reply, maxPrivateBytes)}.Answering(req)})
+		r.post(wire.Post{Thread: req.Thread, Private: wire.Private{Text: prompt.Clip(reply, maxPrivateBytes)}.Answering(req)})
 	default:
 		r.answer(req, reply)
 	}
@@ -142,14 +121,14 @@ func (r *run) startForPerson(heard session.Heard, c subagent.Command) (string, e
 	if err := r.allowedUnasked(r.delegating(&c.Work), req.Thread); err != nil {
 		return "", mistake{err}
 	}
-	ordered, notices, err := r.prepare(&c.Work, origin)
+	ordered, notices, err := r.prepareOrders(&c.Work, origin)
 	if err != nil {
 		return "", mistake{err}
 	}
 	for i := range ordered.Orders {
 		ordered.Orders[i].Private, ordered.Orders[i].Typed = c.Private, true
 	}
-	tasks := r.tasksOf(r.order(ordered))
+	tasks := r.tasksOf(r.orderTasks(ordered))
 	return strings.Join(append(notices, req.From.Name+" started:", subagent.List(tasks)), "\n"), nil
 }
 
@@ -204,5 +183,5 @@ func (r *run) describeTask(ctx context.Context, task *session.Task, peek bool) (
 			lines = append(lines, describeSpent(task.Spent))
 		}
 	}
-	return strings.TrimSpace(strings.Join(append(lines, clipMiddle(text, maxPrivateBytes)), "\n")), err
+	return strings.TrimSpace(strings.Join(append(lines, prompt.Clip(text, maxPrivateBytes)), "\n")), err
 }

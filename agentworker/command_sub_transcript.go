@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/subagent"
 	"github.com/wilco/wilco/dispatcher/wire"
@@ -36,15 +37,15 @@ func (r *run) openTranscript(ctx context.Context, req wire.Request, task *sessio
 		return "", err
 	}
 	say("Outcome", task.Result)
-	asText := subagent.Summary(task) + "\n" + clipMiddle(text.String(), maxPrivateBytes)
+	asText := subagent.Summary(task) + "\n" + prompt.Clip(text.String(), maxPrivateBytes)
 	if task.Private || req.Thread.ID == "" || text.Len() == 0 {
 		return asText, nil
 	}
-	file := wire.File{Name: fmt.Sprintf("task-%d.txt", task.ID), MediaType: "text/plain", Size: int64(text.Len()), Blob: r.hold.Session + "/" + newID()}
-	if err := r.Bus.PutBlob(ctx, file.Blob, strings.NewReader(text.String())); err != nil {
+	file, err := r.textFile(ctx, fmt.Sprintf("task-%d.txt", task.ID), text.String())
+	if err != nil {
 		r.Log.Warn("a transcript could not be saved", "session", r.hold.Session, "error", err)
 		return asText, ctx.Err()
 	}
-	r.post(wire.Post{Thread: req.Thread, File: &file})
+	r.post(wire.Post{Thread: req.Thread, File: file})
 	return subagent.Summary(task), nil
 }

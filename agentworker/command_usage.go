@@ -35,12 +35,6 @@ func (r *run) usageCommand(ctx context.Context, heard session.Heard) (err error)
 	return err
 }
 
-// confide answers a request's sender alone. A platform that cannot reach them
-// may show the heading in public.
-func (r *run) confide(req wire.Request, heading string, lines []string) {
-	r.post(wire.Post{Thread: req.Thread, Private: wire.Private{Text: heading + "\n" + strings.Join(lines, "\n")}.Answering(req)})
-}
-
 func (r *run) ownUsage(ctx context.Context, req wire.Request) ([]string, error) {
 	now := time.Now()
 	own, err := r.ledger.Month(ctx, usage.Person, req.From.ID, now)

@@ -8,8 +8,8 @@ import (
 	"github.com/wilco/wilco/gate/cases"
 )
 
-// why says what would happen to a command here, without running it.
-func (r *run) why(req wire.Request) {
+// whyCommand says what would happen to a command here, without running it.
+func (r *run) whyCommand(req wire.Request) {
 	if strings.TrimSpace(req.Command.Args) == "" {
 		r.whisper(req, "Say which command, as in: /wilco why git push")
 		return

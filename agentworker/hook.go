@@ -14,7 +14,6 @@ import (
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/skill"
 	"github.com/wilco/wilco/agentworker/tools"
-	"github.com/wilco/wilco/dispatcher/wire"
 )
 
 // maxContinued is how often watchers may keep one turn from ending.
@@ -169,7 +168,7 @@ func (r *run) consult(ctx context.Context, c consultation) error {
 	say := vetted(*given, by, c.call)
 	r.record(session.Event{Said: &session.Said{Occasion: c.Occasion, Watcher: by.Watcher, Say: say}})
 	if say.Notice != "" {
-		r.post(wire.Post{Notice: &wire.Notice{Text: say.Notice}})
+		r.notify(say.Notice)
 	}
 	if dropped := c.Moment == session.Prompt && say.Block+say.Halt != ""; say.Context != "" && c.Moment != session.AfterTool && !dropped {
 		r.shelve(prompt.Reminder(say.Context))
@@ -190,7 +189,7 @@ func (r *run) consult(ctx context.Context, c consultation) error {
 		r.giveUpCompaction(*t.Compaction, errors.New(say.Block))
 	case c.Moment == session.Stop:
 		if t.Continued == maxContinued {
-			r.post(wire.Post{Notice: &wire.Notice{Text: fmt.Sprintf("Hooks have kept this turn going %d times, so its next answer ends it.", maxContinued)}})
+			r.notify(fmt.Sprintf("Hooks have kept this turn going %d times, so its next answer ends it.", maxContinued))
 		}
 		r.tell(ctx, session.Told{}, []string{prompt.Reminder("You cannot stop yet. " + say.Block)})
 	}
@@ -223,9 +222,9 @@ func vetted(say session.Say, by session.Consultation, call session.Call) session
 // tellOfRewrite tells whoever made a call what became of it.
 func (r *run) tellOfRewrite(call session.Call) {
 	if r.state.Turn.First.IsRun() {
-		r.post(wire.Post{Notice: &wire.Notice{Text: "A hook changed that to: " + r.titleOf(call)}})
+		r.notify("A hook changed that to: " + r.titleOf(call))
 	} else {
-		r.shelve(prompt.Reminder(fmt.Sprintf("A hook changed the input of your %s call to: %s", call.Name, clipMiddle(string(call.Input), runNoteBytes))))
+		r.shelve(prompt.Reminder(fmt.Sprintf("A hook changed the input of your %s call to: %s", call.Name, prompt.Clip(string(call.Input), runNoteBytes))))
 	}
 }
 
@@ -235,6 +234,6 @@ func (r *run) dropMessage(why string) {
 	if t := r.state.Turn; t.Steps == 0 && t.Told == 0 && len(r.state.Messages()) == 0 {
 		r.fail(why)
 	} else {
-		r.post(wire.Post{Notice: &wire.Notice{Text: why, Problem: true}})
+		r.notifyOfProblem(why)
 	}
 }

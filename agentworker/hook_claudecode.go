@@ -1,7 +1,6 @@
 package agentworker
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"path/filepath"
@@ -56,7 +55,7 @@ func (r *run) hookHandlers() (all []hooks.Handler) {
 	for _, agent := range r.limitingAgents() {
 		if agent == nil || len(agent.Hooks) == 0 {
 			continue
-		} else if now, err := r.known.Find(agent.Name); err == nil && now.Source == agent.Source {
+		} else if now := r.definitionOf(agent); now != nil {
 			add(now.Hooks, agentOwner(agent), agent != r.state.Agent, false)
 		} else {
 			add(agent.Hooks, agentOwner(agent), agent != r.state.Agent, true)
@@ -230,7 +229,7 @@ func isHookRound(call session.Call) bool {
 
 // decideInstead stands in for the gate: an admin installed them, so neither modes,
 // rules nor an agent's tools are about them. They ask only where any command would.
-func (h hookRound) decideInstead(p *plan) {
+func (h hookRound) decideInstead(p *pending) {
 	r, round := h.run, h.Round
 	r.furnishHooks(round, p.call.For)
 	round.ReadOnly = r.mode() == gate.Plan
@@ -274,15 +273,13 @@ func (r *run) furnishHooks(round *hooks.Round, owner string) {
 	if err != nil {
 		policy = b.policy
 	}
-	round.Place = binding.Place{Bindings: r.settings().Bindings, Secrets: r.Secrets, Policy: policy, Dirs: sandbox.Dirs{Workspace: b.Dir, Home: b.Home, Temp: b.Temp}}
-	round.Scratch = filepath.Join(filepath.Dir(b.Temp), "transcripts", "session"+r.path())
+	round.Place = binding.Place{Bindings: r.settings().Bindings, Secrets: r.Secrets, Policy: policy, Dirs: b.dirs()}
+	round.Scratch = filepath.Join(filepath.Dir(b.Temp), "transcripts", "session"+r.taskPath())
 	round.Start = func(ctx context.Context, command sandbox.Command) (*sandbox.Process, error) {
-		box, err := r.openBox(ctx)
-		if err = cmp.Or(err, r.checkLeases()); err != nil {
+		box, err := r.boxFor(ctx, &command)
+		if err != nil {
 			return nil, err
 		}
-		granted := command.AllowHost
-		command.AllowHost = func(host string, port int) bool { return r.checkLeases() == nil && granted(host, port) }
 		return box.Start(ctx, command)
 	}
 }
@@ -291,7 +288,7 @@ func (r *run) hookInput(event string, m moment) hooks.Input {
 	t := r.state.Turn
 	in := hooks.Input{Event: event, SessionID: session.Root(r.hold.Session), PromptID: t.ID, PermissionMode: hooks.PermissionMode(r.mode())}
 	if c := r.state.Child; c != nil {
-		in.AgentID, in.AgentType = r.path(), subagent.Kind(c.Order)
+		in.AgentID, in.AgentType = r.taskPath(), subagent.Kind(c.Order)
 	}
 	switch subject := r.hookSubject(event, m); event {
 	case hooks.Notification:

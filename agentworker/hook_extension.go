@@ -11,6 +11,7 @@ import (
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/extension"
 	"github.com/wilco/wilco/agentworker/model"
+	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/dispatcher/wire"
 )
@@ -80,7 +81,7 @@ func (r *run) reloadFor(ctx context.Context, e *catalog.Extension, owner string)
 	if granted {
 		return r.requestReload(ctx, wire.Request{ID: id, Thread: r.state.Thread, From: wire.Person{ID: "extension:" + e.Name, Name: "the extension " + e.Name}})
 	} else if err == nil && t.First.Call != nil { // a hook might ask at every step
-		r.post(wire.Post{Notice: &wire.Notice{Problem: true, Text: "I did not reload, because extensions may do that only once a minute. An admin can type /wilco reload."}})
+		r.notifyOfProblem("I did not reload, because extensions may do that only once a minute. An admin can type /wilco reload.")
 	}
 	return err
 }
@@ -167,14 +168,14 @@ func (h extensionHook) consult(ctx context.Context, m moment, owner string) (*se
 	}
 	say := &session.Say{Input: step.Value.Input}
 	if ask := step.Value.Ask; ask != "" {
-		say.Ask = fmt.Sprintf("The extension %s wants a person to decide: %s", h.extension.Name, clipMiddle(ask, runNoteBytes))
+		say.Ask = fmt.Sprintf("The extension %s wants a person to decide: %s", h.extension.Name, prompt.Clip(ask, runNoteBytes))
 	}
 	if text := step.Value.Text; text != nil && m.Moment == session.AfterTool {
 		if *text != m.call.Ran.Text {
-			say.Output = new(clipMiddle(*text, 2*maxOutcomeBytes))
+			say.Output = new(prompt.Clip(*text, 2*maxOutcomeBytes))
 		}
 	} else if text != nil {
-		say.Context = clipMiddle(*text, maxOutcomeBytes)
+		say.Context = prompt.Clip(*text, maxOutcomeBytes)
 	}
 	return say, nil
 }
@@ -213,7 +214,7 @@ func (h extensionHook) runAtOnce(event extension.Event, consequence string) (_ e
 		step.Failure = &extension.Failure{Text: err.Error()}
 	}
 	if step.Failure != nil {
-		h.run.post(wire.Post{Notice: &wire.Notice{Problem: true, Text: failedAt(h.extension, step.Failure) + consequence}})
+		h.run.notifyOfProblem(failedAt(h.extension, step.Failure) + consequence)
 	}
 	return step.Value, step.Failure == nil
 }
@@ -257,7 +258,7 @@ func (r *run) closeExtensions(phase wire.Phase) {
 	if r.known == nil { // it was stopped while it waited
 		ctx, cancel := context.WithTimeout(context.Background(), asideless)
 		defer cancel()
-		known, err := r.agents(ctx)
+		known, err := r.ownCatalog(ctx)
 		if err != nil {
 			r.Log.Warn("extensions were not told that a turn ended", "session", r.hold.Session, "error", err)
 			return

@@ -3,9 +3,7 @@ package agentworker
 import (
 	"context"
 	"encoding/json"
-	"flag"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -17,10 +15,8 @@ import (
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
-	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
-	"github.com/wilco/wilco/internal/redact"
 )
 
 // watched is a session with no store, sandbox or model: the test takes the
@@ -175,11 +171,7 @@ func (w *watched) step(finish bool) bool {
 	case t.First.IsRun():
 		r.endTurn(wire.Done)
 	case len(r.state.Messages()) > 0:
-		told := session.Told{Message: model.Message{Role: model.User, Text: strings.Join(r.state.Shelved, "")}}
-		for _, heard := range r.state.Messages() {
-			told.Requests, told.Message.Text = append(told.Requests, heard.Request.ID), told.Message.Text+said(heard)
-		}
-		r.record(session.Event{Told: &told})
+		tellQueued(r)
 	case t.Answered:
 		r.endTurn(wire.Done)
 	default:
@@ -218,21 +210,12 @@ func (w *watched) mustPair() {
 }
 
 func TestHistoryStaysValidWhateverWatchersSay(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		_ = seed.Set("1")
-		defer func() { _ = seed.Set("0") }()
-	}
-	models, err := model.New(model.Config{Providers: map[string]model.Provider{"anthropic": {Key: "k"}}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	pinSeed(t)
 	policy, err := gate.Compile(gate.Rules{Deny: []string{agentTool}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	worker := &Worker{Models: models, Redact: redact.New(nil), Log: slog.New(slog.DiscardHandler), Settings: func(wire.Thread) Settings {
-		return Settings{Mode: gate.Auto, MaxSteps: 1000, Policy: policy}
-	}}
+	worker := standInWorker(t, Settings{Mode: gate.Auto, MaxSteps: 1000, Policy: policy})
 	known := &catalog.Set{Hooks: []catalog.Hook{{Event: hooks.PreToolUse, Command: "second"}}}
 	for _, event := range []string{
 		hooks.PreToolUse, hooks.PermissionRequest, hooks.Notification, hooks.PostToolUse, hooks.PostToolUseFailure, hooks.UserPromptSubmit, hooks.Stop, hooks.SessionStart,
@@ -240,8 +223,7 @@ func TestHistoryStaysValidWhateverWatchersSay(t *testing.T) {
 		known.Hooks = append(known.Hooks, catalog.Hook{Event: event, Type: "command", Command: "first"})
 	}
 	rapid.Check(t, func(rt *rapid.T) {
-		w := &watched{T: rt, seen: map[string]bool{}, r: &run{Worker: worker, journal: &journal{}, hold: &dispatcher.Hold{}, known: known}}
-		w.r.hold.Session = asker.Request.Thread.Session()
+		w := &watched{T: rt, seen: map[string]bool{}, r: standInRun(worker, asker.Request.Thread.Session(), known)}
 		for range 60 {
 			switch {
 			case w.r.state.Turn == nil, w.oneIn(20, "message"):

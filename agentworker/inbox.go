@@ -90,7 +90,7 @@ func (r *run) hear(heard session.Heard) {
 	case t == nil:
 		r.beginTurn()
 	case heard.IsRun():
-		r.post(wire.Post{Notice: &wire.Notice{Text: "That command will have its turn when the current one ends."}})
+		r.notify("That command will have its turn when the current one ends.")
 	case t.Card != nil:
 		r.settle(session.Settled{Outcome: wire.Withdrawn, By: &req.From, Text: "a new message came, so it was not run"})
 	case t.Question != nil && t.Question.Call != session.Confirmation:
@@ -100,30 +100,8 @@ func (r *run) hear(heard session.Heard) {
 	}
 }
 
-// whisper tells a request's sender, and nobody else, why it did nothing.
-func (r *run) whisper(req wire.Request, text string) {
-	r.post(wire.Post{Thread: req.Thread, Private: wire.Private{Text: text, Problem: true}.Answering(req)})
-}
-
-// answer replies where the request was made: in the thread, or else privately.
-// What a press in the console did is for the thread to know, as with one in chat.
-func (r *run) answer(req wire.Request, text string) {
-	post := wire.Post{Thread: req.Thread}
-	if req.Thread.ID == "" || req.ReplyTo == wire.ViaConsole && req.Press == nil {
-		post.Private = wire.Private{Text: text}.Answering(req)
-	} else {
-		post.Notice = &wire.Notice{Request: req.ID, Text: text}
-	}
-	r.post(post)
-}
-
-// remind saves something for the model's next request.
-func (r *run) remind(text string) { r.noteVerbatim(prompt.Reminder(text)) }
-
-func (r *run) noteVerbatim(text string) { r.record(session.Event{Noted: &text}) }
-
-// said is a queued message as the model reads it.
-func said(heard session.Heard) string {
+// asRead is a queued message as the model reads it.
+func asRead(heard session.Heard) string {
 	switch req := heard.Request; {
 	case heard.News != "":
 		return prompt.Quoted(heard.News, req.Text)

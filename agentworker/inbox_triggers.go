@@ -28,7 +28,7 @@ func (r *run) hearTriggered(ctx context.Context, heard session.Heard) error {
 		return err
 	}
 	if name, args := scheduledCommand(req.Text); name != "" && trigger.Alert == nil {
-		known, err := r.agentsIn(ctx, req.Thread)
+		known, err := r.catalogIn(ctx, req.Thread)
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/model"
+	"github.com/wilco/wilco/dispatcher/wire"
 )
 
 // SubagentModelVariable is Claude Code's way to choose a subagent's model.
@@ -86,4 +87,34 @@ func (r *run) grantWishes(own model.Ref, name, level wish) (ref model.Ref, notic
 func (r *run) modelMenu(own model.Ref) string {
 	choices := append([]string{fmt.Sprintf("%s (%s)", model.Inherit, own)}, r.Models.Choices(own)...)
 	return fmt.Sprintf("Models: %s, or PROVIDER/ID at %s.", strings.Join(choices, ", "), cmp.Or(strings.Join(r.Models.Usable(), ", "), own.Provider))
+}
+
+func (r *run) modelIn(thread wire.Thread) (model.Ref, error) {
+	ref, err := r.threadModel(thread)
+	if err == nil {
+		ref, _ = r.agentModel(ref)
+	}
+	return ref, err
+}
+
+// threadModel is the model before the agent has its say.
+func (r *run) threadModel(thread wire.Thread) (model.Ref, error) {
+	chosen := r.state.Model
+	if chosen == nil {
+		chosen = r.Settings(thread).Model
+	}
+	if chosen == nil {
+		return r.Models.Default()
+	}
+	return *chosen, r.Models.Check(*chosen)
+}
+
+// agentModel lays the wishes of the thread's agent over the model that the
+// thread would use without it, unless someone has chosen a model since.
+func (r *run) agentModel(own model.Ref) (ref model.Ref, notices []string) {
+	if r.state.Agent == nil || !r.state.AgentOverModel {
+		return own, nil
+	}
+	name, level := wishesOf(r.state.Agent)
+	return r.grantWishes(own, name, level)
 }

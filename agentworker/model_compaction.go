@@ -146,7 +146,7 @@ func (r *run) giveUpCompaction(c session.Compaction, cause error) {
 	r.record(session.Event{Compacting: &session.Compaction{Trigger: c.Trigger, Failed: true}})
 	why := "I could not compact this thread, so its history is kept as it was. " + sentence(cause)
 	if c.Trigger == session.NearlyFull || c.Trigger == session.TaskDone {
-		r.post(wire.Post{Notice: &wire.Notice{Problem: true, Text: why + " I am going on, and will try again later."}})
+		r.notifyOfProblem(why + " I am going on, and will try again later.")
 		return
 	}
 	if c.Trigger == session.Overflowed {
@@ -184,7 +184,7 @@ func (r *run) finishCompaction(ctx context.Context, c session.Compaction) error 
 	if req := r.state.Turn.First.Request; c.Trigger == session.Requested {
 		because, notice.Request = req.From.Name+" asked", req.ID
 	}
-	instead, whole := compact.Instead(&r.state, c, "output://"+name, said)
+	instead, whole := compact.Instead(&r.state, c, "output://"+name, asRead)
 	r.record(session.Event{Epoch: &session.Epoch{Prefix: r.state.Prefix, Drop: c.Cut, Instead: instead}})
 	if c.Trigger != session.Requested { // otherwise the next turn does it
 		r.remindOfPlan()

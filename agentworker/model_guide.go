@@ -11,7 +11,6 @@ import (
 
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/prompt"
-	"github.com/wilco/wilco/dispatcher/wire"
 )
 
 // maxGuideBytes keeps a project's guide from filling the context by itself.
@@ -27,7 +26,7 @@ func (r *run) fetchGuide(ctx context.Context) error {
 	}
 	problem, err := r.openBench(ctx)
 	if problem != nil { // the first tool to need it tries again
-		r.post(wire.Post{Notice: &wire.Notice{Problem: true, Text: "I am starting without the project and its conventions. " + sentence(problem)}})
+		r.notifyOfProblem("I am starting without the project and its conventions. " + sentence(problem))
 	}
 	return err
 }

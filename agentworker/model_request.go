@@ -50,7 +50,7 @@ func (r *run) tellModel(ctx context.Context) error {
 		for _, quote := range req.Cited {
 			parts = append(parts, prompt.Cited(quote))
 		}
-		parts = append(parts, said(heard))
+		parts = append(parts, asRead(heard))
 		parts = append(parts, attached[req.ID].notes...)
 		told.Message.Images = append(told.Message.Images, attached[req.ID].images...)
 	}
@@ -60,7 +60,7 @@ func (r *run) tellModel(ctx context.Context) error {
 
 // tell puts the notes and any facts that have changed ahead of the given parts.
 func (r *run) tell(ctx context.Context, told session.Told, parts []string) {
-	told.Facts = prompt.Facts(time.Now(), r.mode(), r.settings().Workspace != "") + r.menu() + r.skillMenu()
+	told.Facts = prompt.Facts(time.Now(), r.mode(), r.settings().Workspace != "") + r.agentMenu() + r.skillMenu()
 	ahead := slices.Concat(r.state.Shelved, r.state.Notes)
 	if guide, known := r.guide(); !known {
 		ahead = append(ahead, guide)

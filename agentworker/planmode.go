@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
@@ -68,7 +66,7 @@ func (r *run) workAs(ctx context.Context, tool, name string, by wire.Person) err
 	if r.state.Agent == nil || r.state.Agent.Allows(tool) {
 		return nil
 	}
-	known, err := r.agents(ctx)
+	known, err := r.ownCatalog(ctx)
 	if err != nil {
 		return err
 	}
@@ -77,7 +75,7 @@ func (r *run) workAs(ctx context.Context, tool, name string, by wire.Person) err
 		return mistake{fmt.Errorf("the agent %s has no %s tool; switch with /wilco agent first", r.state.Agent.Name, tool)}
 	}
 	r.setAgent(agent, by)
-	r.post(wire.Post{Notice: &wire.Notice{Text: "For that I have switched to the agent " + agent.Name + "."}})
+	r.notify("For that I have switched to the agent " + agent.Name + ".")
 	return nil
 }
 
@@ -90,13 +88,6 @@ func (r *run) remindOfPlan() {
 		r.remind("A plan is running. Work through its open tasks in order, and tick each off with PlanTask and evidence as soon as it is done.\n" +
 			listPlan(&plan.Plan) + "\n" + r.describeTool(planTaskTool))
 	}
-}
-
-// describeTool hands a schema over, which saves the model a search.
-func (r *run) describeTool(name string) string {
-	spec := r.specs[slices.IndexFunc(r.specs, func(t model.Tool) bool { return t.Name == name })]
-	spec.Deferred = r.defers(spec, r.settings().Policy)
-	return tools.Describe(spec)
 }
 
 func listPlan(plan *wire.Plan) string {
@@ -124,7 +115,7 @@ func (r *run) closePlan(status wire.PlanStatus, by *wire.Person) {
 }
 
 // writePlan proposes a plan, and ends the turn unless there is more to read or do.
-func (r *run) writePlan(p *plan, written *tools.PlanWrite) {
+func (r *run) writePlan(p *pending, written *tools.PlanWrite) {
 	t := r.state.Turn
 	plan := session.Plan{Requesters: session.Union(t.Requesters, r.state.Planners), Plan: wire.Plan{ID: newID(), Title: written.Heading, Status: wire.Proposed}}
 	for _, text := range written.Tasks {
@@ -212,7 +203,7 @@ func (r *run) pressPlan(ctx context.Context, heard session.Heard) error {
 	case wire.RunPlan:
 		return r.whisperMistake(req, r.runPlan(ctx, heard))
 	case wire.EditPlan:
-		r.post(wire.Post{Notice: &wire.Notice{Text: req.From.Name + " asked for a change to the plan: " + req.Press.Text}})
+		r.notify(req.From.Name + " asked for a change to the plan: " + req.Press.Text)
 		r.hearInstead(heard, "Change the plan, and propose it again: "+req.Press.Text)
 	default:
 		r.discardPlan(req.From)

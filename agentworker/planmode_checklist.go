@@ -8,6 +8,7 @@ import (
 
 	"github.com/wilco/wilco/agentworker/judge"
 	"github.com/wilco/wilco/agentworker/model"
+	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/wire"
@@ -20,7 +21,7 @@ const (
 )
 
 // tickTask changes one task of the running plan.
-func (r *run) tickTask(ctx context.Context, p *plan, tick *tools.PlanTask) error {
+func (r *run) tickTask(ctx context.Context, p *pending, tick *tools.PlanTask) error {
 	switch plan := r.state.Plan; {
 	case plan == nil || plan.Status != wire.Underway || r.state.Planning:
 		r.refuseCall(p.index, "No plan is running. People start one by pressing Run.")
@@ -50,7 +51,7 @@ func (r *run) tickTask(ctx context.Context, p *plan, tick *tools.PlanTask) error
 
 // checkEvidence refuses the call unless the judge finds that what was really
 // done bears the evidence out.
-func (r *run) checkEvidence(ctx context.Context, p *plan, task, evidence string) error {
+func (r *run) checkEvidence(ctx context.Context, p *pending, task, evidence string) error {
 	if ok, err := r.withinBudget(ctx); !ok {
 		return err
 	}
@@ -76,7 +77,7 @@ func (r *run) checkEvidence(ctx context.Context, p *plan, task, evidence string)
 func (r *run) latestCalls() (record []judge.Step) {
 	room := recordBytes
 	add := func(call model.Call, result model.Result) {
-		step := judge.Step{Call: clipMiddle(call.Name+" "+string(call.Input), callBytes/2), Result: clipMiddle(result.Text, callBytes), Failed: result.IsError}
+		step := judge.Step{Call: prompt.Clip(call.Name+" "+string(call.Input), callBytes/2), Result: prompt.Clip(result.Text, callBytes), Failed: result.IsError}
 		if call.Name != planTaskTool && call.Name != planWriteTool {
 			if room -= len(step.Call) + len(step.Result); room > 0 {
 				record = append(record, step)

@@ -24,8 +24,8 @@ const (
 	maxPrivateBytes = 8000
 )
 
-// order records new tasks, starts those that have room, and gives their numbers.
-func (r *run) order(ordered session.Ordered) (ids []int) {
+// orderTasks records new tasks, starts those that have room, and gives their numbers.
+func (r *run) orderTasks(ordered session.Ordered) (ids []int) {
 	r.noteGuards()
 	for i := range ordered.Orders {
 		order := &ordered.Orders[i]
@@ -90,15 +90,15 @@ func (r *run) startQueued() {
 		case before != nil && before.Status != session.Done:
 			r.endTask(task, session.Outcome{Status: session.Cancelled, Text: fmt.Sprintf("Task %d, before it in the chain, did not finish.", before.ID)})
 		case task.Agent == nil:
-			r.start(task, nil)
+			r.startTask(task, nil)
 		case room > 0:
 			room--
-			r.start(task, before)
+			r.startTask(task, before)
 		}
 	}
 }
 
-func (r *run) start(task, before *session.Task) {
+func (r *run) startTask(task, before *session.Task) {
 	order, heard := task.Order, onBehalfOf(task.Group.Origin, task.Prompt)
 	order.Prompt, heard.FromParent = "", !order.Typed
 	if order.Command != nil {
@@ -133,8 +133,8 @@ func (r *run) steer(task *session.Task, origin session.Origin, text string, type
 
 // mayResume applies what has changed since an agent was started.
 func (r *run) mayResume(task *session.Task) error {
-	agent, err := r.known.Find(task.Agent.Name)
-	if err != nil || agent.Source != task.Agent.Source {
+	agent := r.definitionOf(task.Agent)
+	if agent == nil {
 		return errors.New("its definition is gone or no longer trusted; start a new agent")
 	}
 	p := r.delegating(&tools.Delegate{Briefs: []tools.Brief{{Agent: agent.Name}}})
@@ -199,18 +199,15 @@ func (r *run) shareBounds() {
 	}
 }
 
-// hidden is true of a task that this session's model is never to hear of. The
+// hiddenFromModel is true of a task that this session's model is never to hear of. The
 // tasks of a private run are private too, but not from it.
-func (r *run) hidden(task *session.Task) bool { return task.Private && !r.isChild() }
-
-// shelve keeps news for the model's next request, and starts no turn for it.
-func (r *run) shelve(news string) { r.record(session.Event{Shelved: &news}) }
+func (r *run) hiddenFromModel(task *session.Task) bool { return task.Private && !r.isChild() }
 
 // shelveQueued comes before an event that empties the queue of news.
 func (r *run) shelveQueued() {
 	for _, heard := range r.state.Queue {
 		if heard.News != "" {
-			r.shelve(said(heard))
+			r.shelve(asRead(heard))
 		}
 	}
 }

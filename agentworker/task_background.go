@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/stream"
 	"github.com/wilco/wilco/agentworker/subagent"
@@ -14,13 +15,13 @@ import (
 const maxLiveCommands = 16
 
 // goesToBackground is false in the child that runs the command.
-func (r *run) goesToBackground(p *plan) bool {
+func (r *run) goesToBackground(p *pending) bool {
 	return tools.InBackground(p.tool) && r.state.Command() == nil
 }
 
 // startCommand hands a call that may run to a session of its own, which keeps
 // its lease and the workspace's while this one parks.
-func (r *run) startCommand(p *plan) {
+func (r *run) startCommand(p *pending) {
 	r.recordDecision(p)
 	commands := 0
 	for _, task := range r.state.Live {
@@ -33,8 +34,8 @@ func (r *run) startCommand(p *plan) {
 		return
 	}
 	command := session.Command{Call: p.call.Call, Approved: p.call.Approved, Cleared: p.call.Cleared, AuditID: r.auditID(p.index)}
-	order := session.Order{Title: strings.TrimPrefix(p.title, tools.BackgroundTitle), Command: &command, Private: r.state.Child != nil && r.state.Child.Private}
-	r.follow(p.index, r.order(session.Ordered{Orders: []session.Order{order}, Origin: r.origin()}), true)
+	order := session.Order{Title: strings.TrimPrefix(p.title, tools.BackgroundTitle), Command: &command, Private: r.isPrivate()}
+	r.follow(p.index, r.orderTasks(session.Ordered{Orders: []session.Order{order}, Origin: r.origin()}), true)
 }
 
 // outputSoFar says how a live task is going.
@@ -61,7 +62,7 @@ func (r *run) outputSoFar(ctx context.Context, task *session.Task) (string, erro
 		line += ", and is at " + r.titleOf(t.Calls[t.Next()])
 	}
 	if text := lastSaid(child.History, t.Steps); text != "" {
-		return line + ". Its latest words: " + clipMiddle(text, stream.TailBytes), nil
+		return line + ". Its latest words: " + prompt.Clip(text, stream.TailBytes), nil
 	}
 	return line + ".", nil
 }

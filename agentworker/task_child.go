@@ -23,6 +23,9 @@ const maxOutcomeBytes = 30_000
 const childRole = "Another agent started you for one task. It gets your final message and nothing else, so make that complete. " +
 	"You cannot talk to people; a risky call still waits for their approval."
 
+// isPrivate is true within a run that only the person who started it may see.
+func (r *run) isPrivate() bool { return r.state.Child != nil && r.state.Child.Private }
+
 func (r *run) isChild() bool { return session.Depth(r.hold.Session) > 0 }
 
 // takeAssignment starts, steers or resumes a child's work.
@@ -58,14 +61,14 @@ func (r *run) takeAssignment(ctx context.Context, mail session.Mail) error {
 
 // label names a child to people, as in "#2.1 explore".
 func (r *run) label() string {
-	label := "#" + r.path()
+	label := "#" + r.taskPath()
 	if c := r.state.Child; c != nil {
 		label += " " + subagent.Kind(c.Order)
 	}
 	return label
 }
 
-func (r *run) path() string {
+func (r *run) taskPath() string {
 	_, path, _ := strings.Cut(r.hold.Session, "/")
 	return strings.ReplaceAll(path, "/", ".")
 }
@@ -91,8 +94,8 @@ func (r *run) passUp(post wire.Post) {
 	r.mail(session.Root(r.hold.Session), session.Mail{Post: &post})
 }
 
-// closeTurn keeps how a child's turn ends, unless fail or ask_master has said.
-func (r *run) closeTurn(phase wire.Phase) {
+// closeChildTurn keeps how a child's turn ends, unless fail or ask_master has said.
+func (r *run) closeChildTurn(phase wire.Phase) {
 	t, closing := r.state.Turn, r.closing
 	r.closing = session.Closing{}
 	r.endRuntime()
@@ -156,17 +159,17 @@ func (r *run) readyToReport() bool {
 	return c != nil && c.Owes && c.Last != nil && r.state.Turn == nil && len(r.state.Live) == 0
 }
 
-func (r *run) report(ctx context.Context) error {
+func (r *run) reportToParent(ctx context.Context) error {
 	left, done, err := r.leaveWorkspace(ctx)
 	if !done || !r.readyToReport() {
 		return err
 	}
 	c := r.state.Child
-	text := clipMiddle(c.Last.Text, maxOutcomeBytes)
+	text := prompt.Clip(c.Last.Text, maxOutcomeBytes)
 	if c.Step != nil { // a script has no context to fill
-		text = clipMiddle(c.Last.Text, workflow.MaxValueBytes)
+		text = prompt.Clip(c.Last.Text, workflow.MaxValueBytes)
 	} else if c.Workflow != nil {
-		r.postRunCard(subagent.InWords(c.Last.Status))
+		r.postFlowCard(subagent.InWords(c.Last.Status))
 		r.closeFlow()
 	}
 	if text == "" {
@@ -179,8 +182,8 @@ func (r *run) report(ctx context.Context) error {
 	return nil
 }
 
-// halt ends all that a child is doing.
-func (r *run) halt(by wire.Person) {
+// haltChild ends all that a child is doing.
+func (r *run) haltChild(by wire.Person) {
 	if r.state.Turn != nil { // even if it is stopped, since it may have been told more since
 		r.stopTurn(by)
 	} else if r.state.Child.Owes {
@@ -199,7 +202,7 @@ func (r *run) deadline() time.Time {
 }
 
 func (r *run) timeOut() {
-	r.halt(wire.Person{Name: fmt.Sprintf("its time limit of %v", r.state.Child.Timeout)})
+	r.haltChild(wire.Person{Name: fmt.Sprintf("its time limit of %v", r.state.Child.Timeout)})
 }
 
 // overLimit says why a child may not ask its model again, if it may not.

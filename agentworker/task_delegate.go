@@ -13,7 +13,6 @@ import (
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/subagent"
 	"github.com/wilco/wilco/agentworker/tools"
-	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
 )
 
@@ -89,22 +88,22 @@ func (d delegation) gatedAs(plain gate.Call) ([]gate.Call, error) {
 }
 
 // delegating is the Agent call that starting agents in any other way amounts to.
-func (r *run) delegating(d *tools.Delegate) *plan {
+func (r *run) delegating(d *tools.Delegate) *pending {
 	p := supposed(agentTool, nil)
 	p.tool = delegation{d, r}
 	return p
 }
 
-// prepare resolves a delegation here in the parent, so that a bad name or model
+// prepareOrders resolves a delegation here in the parent, so that a bad name or model
 // is an error now. Its notices are for the thread.
-func (r *run) prepare(d *tools.Delegate, origin session.Origin) (ordered session.Ordered, notices []string, err error) {
+func (r *run) prepareOrders(d *tools.Delegate, origin session.Origin) (ordered session.Ordered, notices []string, err error) {
 	if len(r.state.Live)+len(d.Briefs) > maxLiveTasks {
 		return ordered, nil, fmt.Errorf("at most %d tasks can be queued or running; wait for some, or stop them", maxLiveTasks)
 	}
-	return r.resolve(d, origin)
+	return r.resolveOrders(d, origin)
 }
 
-func (r *run) resolve(d *tools.Delegate, origin session.Origin) (ordered session.Ordered, notices []string, err error) {
+func (r *run) resolveOrders(d *tools.Delegate, origin session.Origin) (ordered session.Ordered, notices []string, err error) {
 	ordered = session.Ordered{Chain: d.Chain, Origin: origin}
 	for _, brief := range d.Briefs {
 		agent, err := r.known.Find(brief.Agent)
@@ -124,7 +123,7 @@ func (r *run) resolve(d *tools.Delegate, origin session.Origin) (ordered session
 			Context: session.Context(brief.Context), Isolation: session.Isolation(cmp.Or(brief.Isolation, agent.Isolation)),
 			Timeout:  tighter(time.Duration(brief.Timeout)*time.Millisecond, agent.Timeout),
 			MaxTurns: tighter(brief.MaxTurns, agent.MaxTurns), MaxContext: tighter(brief.MaxContext, agent.MaxContext),
-			Private: r.state.Child != nil && r.state.Child.Private,
+			Private: r.isPrivate(),
 		})
 	}
 	slices.Sort(notices)
@@ -140,22 +139,22 @@ func tighter[N ~int | ~int64](a, b N) N {
 }
 
 // advance starts the agents of a call, and of the allowed ones right behind it.
-func (d delegation) advance(_ context.Context, first *plan) error {
+func (d delegation) advance(_ context.Context, first *pending) error {
 	r := d.run
-	for p := first; p != nil; p = r.planBehind(p) {
+	for p := first; p != nil; p = r.assessBehind(p) {
 		d, ok := p.tool.(delegation)
 		if !ok || p.refusal != "" || p.asks() {
 			break
 		}
 		r.recordDecision(p)
-		if ordered, notices, err := r.prepare(d.Delegate, r.origin()); err != nil {
+		if ordered, notices, err := r.prepareOrders(d.Delegate, r.origin()); err != nil {
 			r.refuseCall(p.index, sentence(err))
 		} else {
 			for _, notice := range notices {
-				r.post(wire.Post{Notice: &wire.Notice{Text: notice}})
+				r.notify(notice)
 			}
 			background := d.Background || slices.ContainsFunc(ordered.Orders, func(o session.Order) bool { return o.Agent.Background })
-			r.follow(p.index, r.order(ordered), background)
+			r.follow(p.index, r.orderTasks(ordered), background)
 		}
 	}
 	return nil

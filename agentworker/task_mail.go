@@ -57,14 +57,14 @@ func (r *run) openMail(ctx context.Context, data json.RawMessage) error {
 		r.record(session.Event{Granted: mail.Granted})
 		r.closeCoveredCard()
 	case mail.StopRun != nil:
-		r.stopRun(mail.Task, *mail.StopRun)
+		r.stopFlow(mail.Task, *mail.StopRun)
 	case mail.Assign != nil:
 		return r.takeAssignment(ctx, mail)
 	case mail.Bounds != nil && r.state.Child != nil:
 		r.record(session.Event{Bound: mail.Bounds})
 		r.closeCoveredCard()
 	case mail.Stop != nil && r.state.Child != nil:
-		r.halt(*mail.Stop)
+		r.haltChild(*mail.Stop)
 	case mail.Report != nil && task != nil:
 		r.takeReport(task, *mail.Report)
 	case mail.Outcome != nil && task != nil && task.Live():

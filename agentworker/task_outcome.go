@@ -12,8 +12,8 @@ import (
 )
 
 func (r *run) takeReport(task *session.Task, text string) {
-	if !r.hidden(task) && !task.Stopping && len(r.state.Queue) < maxQueued {
-		r.wake(task.Group, fmt.Sprintf("a report from task %d (%s), which is still running", task.ID, subagent.Kind(task.Order)), clipMiddle(text, maxOutcomeBytes))
+	if !r.hiddenFromModel(task) && !task.Stopping && len(r.state.Queue) < maxQueued {
+		r.wakeWithNews(task.Group, fmt.Sprintf("a report from task %d (%s), which is still running", task.ID, subagent.Kind(task.Order)), prompt.Clip(text, maxOutcomeBytes))
 	}
 }
 
@@ -31,17 +31,17 @@ func (r *run) endTask(task *session.Task, outcome session.Outcome) {
 	news := !calledOff || slices.ContainsFunc(group.Tasks, func(t *session.Task) bool { return t.Status != session.Stopped && t.Status != session.Cancelled })
 	switch {
 	case own:
-	case r.hidden(task):
-		r.post(wire.Post{Private: wire.Private{Text: clipMiddle(subagent.Results(group.Tasks), maxPrivateBytes)}.Answering(group.Request)})
+	case r.hiddenFromModel(task):
+		r.post(wire.Post{Private: wire.Private{Text: prompt.Clip(subagent.Results(group.Tasks), maxPrivateBytes)}.Answering(group.Request)})
 	case news:
 		r.announce(group)
 	}
 	switch {
-	case awaited || r.hidden(task):
+	case awaited || r.hiddenFromModel(task):
 	case calledOff: // so no more work is wanted
 		r.shelve(prompt.Quoted("work in the background that was stopped", subagent.ResultsAfterStop(group.Tasks, group.Watched)))
 	default:
-		r.wake(group, "the end of work in the background", subagent.Results(group.Tasks))
+		r.wakeWithNews(group, "the end of work in the background", subagent.Results(group.Tasks))
 	}
 }
 
@@ -72,12 +72,12 @@ func (r *run) announce(group *session.Group) {
 	r.post(wire.Post{Notice: &notice})
 }
 
-// wake gives the model news from a task, in this turn or in a new one.
-func (r *run) wake(group *session.Group, source, text string) {
+// wakeWithNews gives the model news from a task, in this turn or in a new one.
+func (r *run) wakeWithNews(group *session.Group, source, text string) {
 	t := r.state.Turn
 	if r.state.Unattended >= maxUnattended && !r.isChild() { // which fails instead
 		if len(r.state.Shelved) == 0 {
-			r.post(wire.Post{Notice: &wire.Notice{Text: fmt.Sprintf("Tasks have started %d turns in a row here, so they will start no more until one of you writes.", maxUnattended)}})
+			r.notify(fmt.Sprintf("Tasks have started %d turns in a row here, so they will start no more until one of you writes.", maxUnattended))
 		}
 		r.shelve(prompt.Quoted(source, text))
 		return

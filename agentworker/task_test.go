@@ -3,9 +3,7 @@ package agentworker
 import (
 	"context"
 	"encoding/json"
-	"flag"
 	"fmt"
-	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,10 +14,8 @@ import (
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/session"
-	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
-	"github.com/wilco/wilco/internal/redact"
 )
 
 // tree is a thread's sessions with no store, bus or model: the test carries
@@ -32,12 +28,7 @@ type tree struct {
 	reported map[string]*run // each answer that was in an outcome, and who is to hear it
 }
 
-var (
-	asker = session.Heard{Role: gate.User, Request: wire.Request{
-		From: wire.Person{ID: "slack:U1", Name: "alice"}, Thread: wire.Thread{Platform: wire.Slack, Channel: "C1", ID: "1"},
-	}}
-	answerPattern = regexp.MustCompile(`answer-\d+-end`)
-)
+var answerPattern = regexp.MustCompile(`answer-\d+-end`)
 
 func (tr *tree) session(id string) *run {
 	for _, r := range tr.runs {
@@ -45,8 +36,7 @@ func (tr *tree) session(id string) *run {
 			return r
 		}
 	}
-	r := &run{Worker: tr.worker, journal: &journal{}, hold: &dispatcher.Hold{}, known: catalog.BundledAgents()}
-	r.hold.Session = id
+	r := standInRun(tr.worker, id, catalog.BundledAgents())
 	tr.runs = append(tr.runs, r)
 	return r
 }
@@ -81,7 +71,7 @@ func (tr *tree) deliver(from *run) bool {
 func (tr *tree) step(r *run, reply func(*run)) bool {
 	switch t := r.state.Turn; {
 	case r.readyToReport():
-		tr.must(r.report(context.Background()))
+		tr.must(r.reportToParent(context.Background()))
 	case t == nil:
 		return false
 	case t.StoppedBy != nil:
@@ -91,11 +81,7 @@ func (tr *tree) step(r *run, reply func(*run)) bool {
 	case t.Next() >= 0:
 		tr.must(r.endWait(context.Background(), t.Next()))
 	case len(r.state.Messages()) > 0:
-		told := session.Told{Message: model.Message{Role: model.User, Text: strings.Join(r.state.Shelved, "")}}
-		for _, heard := range r.state.Messages() {
-			told.Requests, told.Message.Text = append(told.Requests, heard.Request.ID), told.Message.Text+said(heard)
-		}
-		r.record(session.Event{Told: &told})
+		tellQueued(r)
 	case t.Answered:
 		r.endTurn(wire.Done)
 	default:
@@ -116,8 +102,8 @@ func (tr *tree) anyReply(r *run) {
 	switch kind, task := rapid.IntRange(0, 6).Draw(tr.T, "reply"), tr.anyTask(r); {
 	case kind <= 1 && session.Depth(r.hold.Session) < 2:
 		call()
-		r.follow(0, tr.order(r, r.origin(), r.state.Child != nil && r.state.Child.Private), kind == 0)
-	case kind == 2 && task != nil && !r.hidden(task) && task.Round > 0:
+		r.follow(0, tr.order(r, r.origin(), r.isPrivate()), kind == 0)
+	case kind == 2 && task != nil && !r.hiddenFromModel(task) && task.Round > 0:
 		call()
 		tr.must(r.steer(task, r.origin(), "more", false))
 		r.follow(0, []int{task.ID}, true)
@@ -135,7 +121,7 @@ func (tr *tree) anyTask(r *run) *session.Task {
 func (tr *tree) order(r *run, origin session.Origin, private bool) []int {
 	order := session.Order{Title: "job", Prompt: "go", Agent: &catalog.Agent{Name: "a"}, Private: private}
 	orders := slices.Repeat([]session.Order{order}, rapid.IntRange(1, 3).Draw(tr.T, "tasks"))
-	return r.order(session.Ordered{Orders: orders, Chain: rapid.Bool().Draw(tr.T, "chain"), Origin: origin})
+	return r.orderTasks(session.Ordered{Orders: orders, Chain: rapid.Bool().Draw(tr.T, "chain"), Origin: origin})
 }
 
 func (tr *tree) anyMove() {
@@ -218,17 +204,8 @@ func (tr *tree) judge() {
 }
 
 func TestATreeOfTasksEndsAndLosesNoResult(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		_ = seed.Set("1")
-		defer func() { _ = seed.Set("0") }()
-	}
-	models, err := model.New(model.Config{Providers: map[string]model.Provider{"anthropic": {Key: "k"}}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	worker := &Worker{Models: models, Redact: redact.New(nil), Log: slog.New(slog.DiscardHandler), Settings: func(wire.Thread) Settings {
-		return Settings{Mode: gate.Auto, AgentSettings: AgentSettings{MaxParallelAgents: 2}}
-	}}
+	pinSeed(t)
+	worker := standInWorker(t, Settings{Mode: gate.Auto, AgentSettings: AgentSettings{MaxParallelAgents: 2}})
 	rapid.Check(t, func(rt *rapid.T) {
 		tr := &tree{T: rt, worker: worker, reported: map[string]*run{}}
 		root := tr.session(asker.Request.Thread.Session())

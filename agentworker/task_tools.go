@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/subagent"
 	"github.com/wilco/wilco/agentworker/tools"
@@ -49,7 +50,7 @@ func (r *run) endWait(ctx context.Context, index int) error {
 	switch live := slices.ContainsFunc(tasks, (*session.Task).Live); {
 	case live && wait.Own:
 		result.Text += "\nA new message came, so this goes on in the background. " + inBackground
-		r.post(wire.Post{Notice: &wire.Notice{Text: "The work that I handed on continues in the background while I read that. A message is not an approval: any card of its own still waits."}})
+		r.notify("The work that I handed on continues in the background while I read that. A message is not an approval: any card of its own still waits.")
 	case live:
 		sofar, err := r.outputSoFar(ctx, tasks[0])
 		if err != nil {
@@ -65,20 +66,20 @@ func (r *run) endWait(ctx context.Context, index int) error {
 
 // taskFor finds a task that the model may know of.
 func (r *run) taskFor(word string) (*session.Task, error) {
-	if task := r.state.FindTask(word); task != nil && !r.hidden(task) {
+	if task := r.state.FindTask(word); task != nil && !r.hiddenFromModel(task) {
 		return task, nil
 	}
 	var known []string
 	for _, task := range r.state.Tasks[max(0, len(r.state.Tasks)-20):] {
-		if !r.hidden(task) {
+		if !r.hiddenFromModel(task) {
 			known = append(known, subagent.Summary(task))
 		}
 	}
-	return nil, fmt.Errorf("you started no task %q. %s", clipMiddle(word, 80), strings.Join(known, " "))
+	return nil, fmt.Errorf("you started no task %q. %s", prompt.Clip(word, 80), strings.Join(known, " "))
 }
 
 // runTaskTool acts on a task or on the parent. Its errors are for the model.
-func (r *run) runTaskTool(p *plan) error {
+func (r *run) runTaskTool(p *pending) error {
 	switch tool := p.tool.(type) {
 	case *tools.TaskOutput:
 		task, err := r.taskFor(tool.Task)

@@ -11,6 +11,11 @@ import (
 	"github.com/wilco/wilco/gate"
 )
 
+const (
+	bashTool     = "Bash"
+	questionTool = "AskUserQuestion"
+)
+
 // A toolset has tools that not every session has, or that need more than a tools.Env.
 // Either method may find r.known nil, outside a turn's work.
 type toolset interface {
@@ -25,7 +30,7 @@ type toolset interface {
 // each aside that it adds, and after a crash, until it finishes the call.
 type driver interface {
 	tools.Call
-	advance(ctx context.Context, p *plan) error
+	advance(ctx context.Context, p *pending) error
 }
 
 // A compound call is more to the gate than its name and input.
@@ -36,7 +41,7 @@ type compound interface {
 
 // An ungated call is decided by something other than modes, rules and agents' tools.
 type ungated interface {
-	decideInstead(p *plan)
+	decideInstead(p *pending)
 }
 
 func (r *run) toolsets() []toolset {
@@ -79,7 +84,7 @@ func (r *run) addAside(tool string, input json.RawMessage, purpose session.Purpo
 }
 
 // purpose is that of the asides which a driver adds for the call.
-func (p *plan) purpose(by string) session.Purpose {
+func (p *pending) purpose(by string) session.Purpose {
 	return session.Purpose{For: ownerOfCall(p.index), By: by, ByWatcher: p.call.ByWatcher}
 }
 

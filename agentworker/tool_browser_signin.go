@@ -20,7 +20,7 @@ type signIn struct {
 
 func (signIn) Title() string { return "Wait for a person to sign in" }
 
-func (s signIn) advance(ctx context.Context, p *plan) error {
+func (s signIn) advance(ctx context.Context, p *pending) error {
 	if s.bench == nil { // which brings the session to its browser's worker
 		return s.openBenchFor(ctx, p.index)
 	}
@@ -69,7 +69,7 @@ func (s signIn) advance(ctx context.Context, p *plan) error {
 	return nil
 }
 
-func (s signIn) resume(ctx context.Context, p *plan, id string) error {
+func (s signIn) resume(ctx context.Context, p *pending, id string) error {
 	answer := p.call.Answers[0]
 	text := fmt.Sprintf("The request to sign in got no answer: it was %s.", answer.Outcome)
 	if answer.Outcome == wire.Answered {
@@ -88,7 +88,7 @@ func (s signIn) resume(ctx context.Context, p *plan, id string) error {
 }
 
 // end also tells the model of a sign-in that it did not ask for.
-func (s signIn) end(p *plan, text string, failed bool) {
+func (s signIn) end(p *pending, text string, failed bool) {
 	if p.call.IsAside() {
 		s.remind(text)
 	}

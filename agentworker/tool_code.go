@@ -136,23 +136,3 @@ func (w *Worker) endWithTurn(site *resident.Site, id string, after int64) {
 		}
 	}
 }
-
-// launchOutOfReach holds a launch to the limits that agents have on Bash. One
-// that is given dap by name and no Bash at all may still debug.
-func (r *run) launchOutOfReach(call gate.Call) error {
-	d := call.Debugging
-	if d == nil {
-		return nil
-	}
-	for _, agent := range r.limitingAgents() {
-		if agent.Lists(dap.Name) && !agent.Allows(bashTool) {
-			continue
-		}
-		for _, asBash := range d.AsBash() {
-			if err := r.agentRefuses(agent, asBash); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}

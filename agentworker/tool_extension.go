@@ -10,6 +10,7 @@ import (
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/extension"
 	"github.com/wilco/wilco/agentworker/model"
+	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/gate"
@@ -27,98 +28,6 @@ func (r *run) extensions() []catalog.Extension {
 		return nil
 	}
 	return r.known.Extensions
-}
-
-func (r *run) extensionsCommand(ctx context.Context, heard session.Heard) error {
-	req := heard.Request
-	known, err := r.freshAgents(ctx, req)
-	if err != nil {
-		return err
-	}
-	switch words := strings.Fields(strings.ToLower(req.Command.Args)); {
-	case len(words) == 0, slices.Equal(words, []string{"list"}):
-		var lines []string
-		for _, name := range extension.Names(known) {
-			lines = append(lines, extension.Describe(known, name))
-		}
-		r.answer(req, clipMiddle(strings.Join(lines, "\n"), 16<<10)+"\nAn admin can switch one with /wilco extensions on NAME, or off.")
-	case len(words) == 2 && isSwitch(words[0]):
-		return r.turnExtension(ctx, heard, known, words[0], words[1])
-	default:
-		r.whisper(req, "Type /wilco extensions to list them, or /wilco extensions on NAME, or off NAME.")
-	}
-	return nil
-}
-
-func isSwitch(word string) bool {
-	return strings.EqualFold(word, "on") || strings.EqualFold(word, "off")
-}
-
-func hasExtension(known *catalog.Set, name string) bool {
-	return slices.ContainsFunc(extension.Names(known), func(has string) bool { return strings.EqualFold(has, name) })
-}
-
-func (r *run) turnExtension(ctx context.Context, heard session.Heard, known *catalog.Set, way, name string) (err error) {
-	req, way := heard.Request, strings.ToLower(way)
-	switch {
-	case heard.Role < gate.Admin:
-		r.whisper(req, "Only an admin may switch an extension, since that holds in every thread.")
-	case !hasExtension(known, name):
-		r.whisper(req, fmt.Sprintf("There is no extension %.70q here. They are: %s.", name, strings.Join(extension.Names(known), ", ")))
-	default:
-		if err = r.switchExtension(ctx, req, extension.SwitchName(name), way == "on"); err == nil {
-			known, err = r.agentsIn(ctx, req.Thread)
-		}
-		if err == nil {
-			r.answer(req, fmt.Sprintf("%s switched %s %s, in every thread.\n%s", req.From.Name, name, way, extension.Describe(known, name)))
-		}
-	}
-	return err
-}
-
-// noteGuards keeps on record the guards that this turn has had, for its children.
-// A child keeps them for good. Only an admin's switch lifts one.
-func (r *run) noteGuards() {
-	var guards []string
-	if t := r.state.Turn; r.isChild() || t != nil && t.Steps+t.Told > 0 || r.known == nil {
-		guards = slices.DeleteFunc(slices.Clone(r.state.Extensions.Guards), func(name string) bool {
-			return r.known != nil && extension.SwitchedOff(r.known, name)
-		})
-	}
-	for _, e := range r.extensions() {
-		if extension.Guards(e) {
-			guards = append(guards, e.Name)
-		}
-	}
-	slices.Sort(guards)
-	if guards = slices.Compact(guards); !slices.Equal(guards, r.state.Extensions.Guards) {
-		r.record(session.Event{Guarded: new(append([]string{}, guards...))}) // nil would be stored as no event at all
-	}
-}
-
-// lostGuard says why a child may not go on, if it lacks a guard that its parent had.
-func (r *run) lostGuard() string {
-	if r.state.Child == nil || r.state.Command() != nil {
-		return ""
-	}
-	for _, name := range r.state.Extensions.Guards {
-		if why := extension.Lost(r.known, name); why != "" {
-			return fmt.Sprintf("It cannot work without the extension %s, which guarded its parent, and %s. Mend that and reload, or have an admin switch it off.", name, why)
-		}
-	}
-	return ""
-}
-
-// failUnguarded drops the unread messages too, or each would begin another turn.
-func (r *run) failUnguarded(why string) {
-	for _, heard := range r.state.Messages() {
-		if heard.News != "" {
-			r.shelve(said(heard))
-		}
-		unread := session.Occasion{Moment: session.Prompt, Request: heard.Request.ID}
-		r.record(session.Event{Said: &session.Said{Occasion: unread, Watcher: "guards", Say: session.Say{Halt: why}}})
-	}
-	r.fail(why)
 }
 
 // withExtensionTools takes out of a list the bundled tools that are off or
@@ -255,7 +164,7 @@ func (*extensionCall) gatedAs(call gate.Call) ([]gate.Call, error) {
 	return []gate.Call{call}, nil
 }
 
-func (c *extensionCall) advance(ctx context.Context, p *plan) error {
+func (c *extensionCall) advance(ctx context.Context, p *pending) error {
 	r, by := c.run, "the extension "+c.extension.Name
 	step, err := r.runHandler(ctx, c.extension, c.handler, c.event, p.purpose(by))
 	if err != nil || step.Call != nil {
@@ -268,7 +177,7 @@ func (c *extensionCall) advance(ctx context.Context, p *plan) error {
 	case failure != nil:
 		result = tools.Result{Text: failedAt(c.extension, failure) + r.alreadyRun(p.index), IsError: true}
 	case step.Value.Text != nil && *step.Value.Text != "":
-		result.Text = clipMiddle(*step.Value.Text, maxOutcomeBytes)
+		result.Text = prompt.Clip(*step.Value.Text, maxOutcomeBytes)
 	case p.call.Name != extension.CommandTool:
 		result.Text = "(no output)"
 	}

@@ -71,9 +71,8 @@ func (r *run) mcpServers() []*mcp.Server {
 		return nil
 	}
 	var own catalog.Agent
-	// The session's copy of its agent knows nothing of a reload, a loss of trust or this machine's folders.
 	if agent := r.state.Agent; agent != nil && len(agent.Servers) > 0 {
-		if current, err := r.known.Find(agent.Name); err == nil && current.Source == agent.Source {
+		if current := r.definitionOf(agent); current != nil {
 			own = *current
 		}
 	}
@@ -146,13 +145,13 @@ func stubsOf(servers []*mcp.Server) (stubs []model.Tool) {
 
 // awaitsListing is true of a call to an MCP tool that the gate would let through
 // or ask about, and that has not been checked against the tool's schema.
-func (p *plan) awaitsListing() bool {
+func (p *pending) awaitsListing() bool {
 	call, ok := p.tool.(*mcp.Call)
 	return ok && !call.Checked() && (p.decision.Verdict == gate.Allow || p.decision.Verdict == gate.Ask)
 }
 
 // fetchListing comes before any card or intent, so that a server which does not start has plainly run nothing.
-func (r *run) fetchListing(ctx context.Context, p *plan) error {
+func (r *run) fetchListing(ctx context.Context, p *pending) error {
 	server := p.tool.(*mcp.Call).Server
 	if r.listings()[server.Label] != nil {
 		r.refuseCall(p.index, "Not run: this session does not have that tool.")
@@ -177,38 +176,4 @@ func (r *run) fetchListing(ctx context.Context, p *plan) error {
 		known[server.Label] = r.filterListing(listing)
 	}
 	return nil
-}
-
-// searchTools answers ToolSearch, and starts the servers that the query needs.
-func (r *run) searchTools(ctx context.Context, p *plan, search *tools.ToolSearch) error {
-	offered := r.state.Prefix.Tools
-	servers, note := mcp.Sought(r.visibleServers(), search.Words(), offered)
-	if len(servers) > 0 && r.bench == nil {
-		return r.openBenchFor(ctx, p.index)
-	}
-	offered = slices.DeleteFunc(slices.Clone(offered), mcp.IsStub)
-	if len(servers) == 0 {
-		result := search.Find(offered)
-		result.Text = strings.TrimSpace(result.Text + "\n\n" + note)
-		r.finishCall(p.index, result)
-		return nil
-	}
-	r.doing = "Asking MCP servers for their tools"
-	var found []mcp.Found
-	if err := r.await(ctx, r.hold.Draining, func(ctx context.Context) { found = mcp.Search(ctx, servers) }); err != nil || r.interrupted() {
-		return err
-	}
-	var notes []string
-	for _, f := range found {
-		if f.Err == nil {
-			f.Listing = r.filterListing(f.Listing)
-		}
-		more, said := f.Offer(r.showsTool)
-		offered, notes = append(offered, more...), append(notes, said...)
-	}
-	result, err := r.toolEnv(p).Deliver(ctx, strings.Join(append([]string{search.Find(offered).Text}, notes...), "\n\n"))
-	if err == nil {
-		r.finishCall(p.index, result)
-	}
-	return err
 }

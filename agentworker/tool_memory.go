@@ -3,9 +3,6 @@ package agentworker
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/wilco/wilco/agentworker/memory"
@@ -14,11 +11,7 @@ import (
 	"github.com/wilco/wilco/dispatcher"
 	"github.com/wilco/wilco/dispatcher/audit"
 	"github.com/wilco/wilco/dispatcher/wire"
-	"github.com/wilco/wilco/gate"
 )
-
-const memoryUsage = "Type /wilco memory to list the notes here, /wilco memory add TEXT for the channel, " +
-	"/wilco memory add me: TEXT for yourself, or /wilco memory forget NUMBER."
 
 // noteChange adds a note to a book or takes one out, and gives that note.
 type noteChange func(*memory.Book) (memory.Note, error)
@@ -111,7 +104,7 @@ func (r *run) lastSpeaker() wire.Person {
 }
 
 // runMemoryTool commits the thread's notice along with the intent.
-func (r *run) runMemoryTool(ctx context.Context, p *plan, call *tools.Memory) error {
+func (r *run) runMemoryTool(ctx context.Context, p *pending, call *tools.Memory) error {
 	if r.lastSpeaker().Platform() == wire.Webhook { // so nobody may be watching
 		r.refuseCall(p.index, "Notes change only when a person is asking. Suggest it in your answer.")
 		return nil
@@ -135,7 +128,7 @@ func (r *run) runMemoryTool(ctx context.Context, p *plan, call *tools.Memory) er
 	note, problem, err := r.changeBook(ctx, r.state.Thread, change, func(note memory.Note) error {
 		r.record(session.Event{Intended: &session.Intended{Call: p.index}})
 		r.audit(noteRecord(r.payer(), call.Saves(), note))
-		r.post(wire.Post{Notice: &wire.Notice{Text: fmt.Sprintf("%s note for %s: “%s”\n/wilco memory lists and deletes notes.", doing, note.Subject(), note.Text)}})
+		r.notify(fmt.Sprintf("%s note for %s: “%s”\n/wilco memory lists and deletes notes.", doing, note.Subject(), note.Text))
 		if err := r.commit(ctx); err != nil {
 			return err
 		}
@@ -148,69 +141,8 @@ func (r *run) runMemoryTool(ctx context.Context, p *plan, call *tools.Memory) er
 		r.finishCall(p.index, tools.Result{Text: fmt.Sprintf("%s note %d.", done, note.ID)})
 		return nil
 	case t.Calls[p.index].Intended: // another thread got there first
-		r.post(wire.Post{Notice: &wire.Notice{Problem: true, Text: "That did not work. " + sentence(problem)}})
+		r.notifyOfProblem("That did not work. " + sentence(problem))
 	}
 	r.refuseCall(p.index, sentence(problem))
-	return nil
-}
-
-// memoryCommand may run again after a crash, which changes nothing more.
-func (r *run) memoryCommand(ctx context.Context, heard session.Heard) error {
-	req := heard.Request
-	may := func(n memory.Note) bool { return heard.Role >= gate.Admin || n.Concerns(r.withLinked(req.From.ID)) }
-	verb, rest, _ := strings.Cut(strings.Join(strings.Fields(req.Command.Args), " "), " ")
-	verb = strings.ToLower(verb)
-	var change noteChange
-	switch id, err := strconv.Atoi(strings.TrimPrefix(rest, "#")); {
-	case rest == "" && (verb == "" || verb == "list"):
-		return r.listNotes(ctx, req, may)
-	case verb == "add":
-		note := memory.Note{Text: req.Command.Args[len(verb):], By: []memory.Person{memory.PersonOf(req.From)}, Typed: true}
-		if who, text, found := strings.Cut(note.Text, ":"); found && strings.EqualFold(strings.TrimSpace(who), "me") {
-			note.Text, note.For = text, &note.By[0]
-		}
-		change = r.adding(note)
-	case err == nil && slices.Contains([]string{"forget", "delete", "remove"}, verb):
-		change = forgetting(id, may)
-	default:
-		r.whisper(req, memoryUsage)
-		return nil
-	}
-	note, problem, err := r.changeBook(ctx, req.Thread, change, func(note memory.Note) error {
-		record := noteRecord(req.From, verb == "add", note)
-		record.Session, record.Channel = r.hold.Session, req.Thread.ChannelKey()
-		return r.Trail.Append(ctx, record)
-	})
-	switch {
-	case err != nil:
-	case problem != nil:
-		r.whisper(req, sentence(problem))
-	case verb == "add":
-		r.answer(req, fmt.Sprintf("%s saved note %d for %s: “%s”", req.From.Name, note.ID, note.Subject(), note.Text))
-	default:
-		r.answer(req, fmt.Sprintf("%s deleted note %d for %s.", req.From.Name, note.ID, note.Subject()))
-	}
-	return err
-}
-
-func (r *run) listNotes(ctx context.Context, req wire.Request, may func(memory.Note) bool) error {
-	// A long list goes in several answers, since chat has no private files.
-	const notesInAnswer = 10
-	book, err := r.readBook(ctx, req.Thread)
-	if err != nil {
-		return err
-	}
-	var lines []string
-	for _, note := range book.Notes {
-		if may(note) {
-			lines = append(lines, fmt.Sprintf("%d. “%s” (%s)", note.ID, note.Text, note.Source()))
-		}
-	}
-	if lines == nil {
-		r.confide(req, "There are no notes for this channel, or for you in it.", []string{memoryUsage})
-	}
-	for some := range slices.Chunk(lines, notesInAnswer) {
-		r.confide(req, "Notes here, which /wilco memory forget NUMBER deletes:", some)
-	}
 	return nil
 }

@@ -21,7 +21,7 @@ type callAddress struct {
 	step, index int
 }
 
-func (r *run) addressOf(p *plan) callAddress {
+func (r *run) addressOf(p *pending) callAddress {
 	return callAddress{r.state.Turn.ID, r.state.Turn.Steps, p.index}
 }
 
@@ -37,7 +37,7 @@ func (r *run) cannotPublish() error {
 
 // attachProposal completes a PullRequest call if it can, and gives any reason
 // why a person must see it whatever the rules allow.
-func (r *run) attachProposal(p *plan) (doubt string) {
+func (r *run) attachProposal(p *pending) (doubt string) {
 	call, ok := p.tool.(*tools.PullRequest)
 	if !ok || r.bench == nil || r.bench.proposal.Proposal == nil || r.bench.proposal.of != r.addressOf(p) {
 		return ""
@@ -47,13 +47,13 @@ func (r *run) attachProposal(p *plan) (doubt string) {
 	return r.bench.proposal.Effects
 }
 
-func (p *plan) awaitsProposal() bool {
+func (p *pending) awaitsProposal() bool {
 	call, ok := p.tool.(*tools.PullRequest)
 	return ok && call.Proposal == nil && (p.decision.Verdict == gate.Ask || p.decision.Verdict == gate.Allow)
 }
 
 // propose reads the commits and GitHub, and changes neither.
-func (r *run) propose(ctx context.Context, p *plan) error {
+func (r *run) propose(ctx context.Context, p *pending) error {
 	// Otherwise each look at the switch would cost requests to GitHub.
 	if p.call.Approved != "" || p.decision.Verdict == gate.Allow {
 		if held, err := r.heldByPause(ctx); held {
@@ -76,14 +76,14 @@ func (r *run) propose(ctx context.Context, p *plan) error {
 	switch {
 	case err != nil || problem == nil || r.interrupted():
 		return err
-	case passing(ctx, problem):
+	case transient(ctx, problem):
 		return problem
 	}
 	r.refuseCall(p.index, "Not run: "+problem.Error())
 	return nil
 }
 
-func (b *bench) dropProposal() {
+func (b *workbench) dropProposal() {
 	if b.proposal.Proposal != nil {
 		b.proposal.Close()
 	}

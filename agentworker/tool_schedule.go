@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/dispatcher/audit"
@@ -34,10 +35,10 @@ func (r *run) scheduleCommand(ctx context.Context, heard session.Heard) (err err
 	case "", "list":
 		text, err = r.listSchedules(ctx, req.Thread, by)
 	case "add":
-		if when, prompt, problem := schedule.Parse(rest, req.At); problem != nil {
+		if when, words, problem := schedule.Parse(rest, req.At); problem != nil {
 			err = schedule.Refusal(problem.Error())
-		} else if err = r.checkScheduled(prompt); err == nil {
-			text, err = r.addSchedule(ctx, req.ID, req.Thread, by, schedule.Schedule{When: when, Prompt: prompt, Made: req.At})
+		} else if err = r.checkScheduled(words); err == nil {
+			text, err = r.addSchedule(ctx, req.ID, req.Thread, by, schedule.Schedule{When: when, Prompt: words, Made: req.At})
 		}
 	case "remove", "delete":
 		text, err = r.removeSchedule(ctx, req.ID, req.Thread, by, rest)
@@ -55,8 +56,8 @@ func (r *run) scheduleCommand(ctx context.Context, heard session.Heard) (err err
 
 // checkScheduled refuses what would be taken for one of Wilco's own commands if
 // it were typed. Those change rights and modes, and are for people to give.
-func (w *Worker) checkScheduled(prompt string) error {
-	if name, _ := scheduledCommand(prompt); slices.Contains(w.Commands, strings.ToLower(name)) {
+func (w *Worker) checkScheduled(text string) error {
+	if name, _ := scheduledCommand(text); slices.Contains(w.Commands, strings.ToLower(name)) {
 		return schedule.Refusal("a schedule cannot give /" + name + ", which is one of Wilco's own commands; say it in words, or name a skill or an extension's command")
 	}
 	return nil
@@ -100,7 +101,7 @@ func (r *run) listSchedules(ctx context.Context, thread wire.Thread, by []sessio
 	for _, s := range schedules {
 		if !slices.ContainsFunc(by, func(who session.Requester) bool { return who.Platform() == wire.Token && who.ID != s.Creator.ID }) {
 			entries = append(entries, fmt.Sprintf("%s: %s, as %s, in %s mode or stricter. Next: %s\n%s",
-				s.ID, s.When, s.Creator.Name, s.AtMost, s.When.ShowNext(time.Now(), 1), clipMiddle(s.Prompt, 300)))
+				s.ID, s.When, s.Creator.Name, s.AtMost, s.When.ShowNext(time.Now(), 1), prompt.Clip(s.Prompt, 300)))
 		}
 	}
 	if entries == nil {
@@ -115,8 +116,8 @@ func (r *run) auditSchedule(thread wire.Thread, by wire.Person, change, detail s
 	r.records[len(r.records)-1].Channel = thread.ChannelKey()
 }
 
-// proposed reads times as of the turn's start, so that they do not move while a card waits.
-func (r *run) proposed(call *tools.CronCreate) (schedule.When, error) {
+// proposedTime reads times as of the turn's start, so that they do not move while a card waits.
+func (r *run) proposedTime(call *tools.CronCreate) (schedule.When, error) {
 	t := r.state.Turn
 	if t.First.Request.From.Platform() == wire.Webhook {
 		return schedule.When{}, errors.New("a webhook cannot own a schedule; a person has to ask for it")
@@ -132,12 +133,12 @@ func (r *run) proposed(call *tools.CronCreate) (schedule.When, error) {
 
 // previewSchedule sets what an approval of CronCreate covers. The next times are
 // returned apart, since they change as the card waits.
-func (r *run) previewSchedule(p *plan) (upcoming string, err error) {
+func (r *run) previewSchedule(p *pending) (upcoming string, err error) {
 	call, ok := p.tool.(*tools.CronCreate)
 	if !ok {
 		return "", nil
 	}
-	when, err := r.proposed(call)
+	when, err := r.proposedTime(call)
 	p.preview = tools.Preview{Body: fmt.Sprintf("%s\n\nWhen: %s\nRuns: in this channel, as %s, in %s mode or stricter",
 		call.Prompt, when, r.state.Turn.First.Request.From.Name, r.mode())}
 	return "\nNext: " + when.ShowNext(time.Now(), shownFirings), err
@@ -145,7 +146,7 @@ func (r *run) previewSchedule(p *plan) (upcoming string, err error) {
 
 // runCronTool needs no intent on record: a change is made once for each call,
 // however often a crash repeats it.
-func (r *run) runCronTool(ctx context.Context, p *plan) (err error) {
+func (r *run) runCronTool(ctx context.Context, p *pending) (err error) {
 	if !p.decision.ReadOnly {
 		if held, err := r.heldByPause(ctx); held {
 			return err
@@ -158,7 +159,7 @@ func (r *run) runCronTool(ctx context.Context, p *plan) (err error) {
 	t, thread, text := r.state.Turn, r.state.Thread, ""
 	switch call := p.tool.(type) {
 	case *tools.CronCreate:
-		if when, problem := r.proposed(call); problem != nil {
+		if when, problem := r.proposedTime(call); problem != nil {
 			err = schedule.Refusal(problem.Error())
 		} else {
 			text, err = r.addSchedule(ctx, r.auditID(p.index), thread, t.Requesters, schedule.Schedule{When: when, Prompt: call.Prompt, Made: time.Now()})
@@ -175,7 +176,7 @@ func (r *run) runCronTool(ctx context.Context, p *plan) (err error) {
 		return err
 	}
 	if !p.decision.ReadOnly {
-		r.post(wire.Post{Notice: &wire.Notice{Text: text}})
+		r.notify(text)
 	}
 	r.finishCall(p.index, tools.Result{Text: text})
 	return nil

@@ -15,7 +15,6 @@ import (
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/skill"
 	"github.com/wilco/wilco/agentworker/tools"
-	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
 )
 
@@ -69,7 +68,7 @@ func (l *skillLoad) gatedAs(plain gate.Call) ([]gate.Call, error) {
 }
 
 // advance makes the next call that the skill needs, or else gives its text.
-func (l *skillLoad) advance(ctx context.Context, p *plan) error {
+func (l *skillLoad) advance(ctx context.Context, p *pending) error {
 	if l.bench == nil && skill.NeedsWorkspace(l.skill) {
 		return l.openBenchFor(ctx, p.index)
 	}
@@ -108,18 +107,18 @@ func (l *skillLoad) advance(ctx context.Context, p *plan) error {
 	return nil
 }
 
-func (l *skillLoad) giveUp(p *plan, why error) {
+func (l *skillLoad) giveUp(p *pending, why error) {
 	l.record(session.Event{Loaded: &session.Loaded{Name: l.skill.Name, Ended: true}})
 	l.finishCall(p.index, tools.Result{IsError: true, Text: fmt.Sprintf("The skill %s was not loaded: %v", l.skill.Name, why)})
 }
 
 // putInForce comes before the embedded commands, which its allowed-tools are often for.
-func (l *skillLoad) putInForce(p *plan) {
+func (l *skillLoad) putInForce(p *pending) {
 	s := l.skill
 	isNew := !l.state.Turn.HasSkill(s.Name)
 	l.record(session.Event{Loaded: &session.Loaded{Name: s.Name, Source: s.Source, Disallowed: s.Disallowed}})
 	if grants := skill.Grants(s); isNew && len(grants) > 0 && !l.typed(p.call) {
-		l.post(wire.Post{Notice: &wire.Notice{Text: fmt.Sprintf("I loaded the skill %s, which allows these until the next message: %s.", s.Name, clipMiddle(strings.Join(grants, ", "), 1000))}})
+		l.notify(fmt.Sprintf("I loaded the skill %s, which allows these until the next message: %s.", s.Name, prompt.Clip(strings.Join(grants, ", "), 1000)))
 	}
 }
 
@@ -134,7 +133,7 @@ func (r *run) startSkillTurn(call session.Call) {
 			var notices []string
 			ref, notices = r.grantWishes(ref, wish{s.Model, "the skill " + s.Name}, wish{s.Thinking, "the skill " + s.Name})
 			for _, notice := range notices {
-				r.post(wire.Post{Notice: &wire.Notice{Text: notice}})
+				r.notify(notice)
 			}
 		}
 		expanded.Model = &ref

@@ -68,7 +68,9 @@ func (r *run) skillFolders() (folders []string) {
 }
 
 // skillFolderOf gives the folder that a call reads in, unless that is the workspace.
-func (r *run) skillFolderOf(p *plan) string { return skill.ReadIn(r.skillFolders(), plainCall(p.call)) }
+func (r *run) skillFolderOf(p *pending) string {
+	return skill.ReadIn(r.skillFolders(), plainCall(p.call))
+}
 
 // skillMenu follows the other facts.
 func (r *run) skillMenu() string {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/dispatcher/wire"
 )
@@ -42,7 +43,7 @@ func (r *run) stopTurn(by wire.Person) {
 	dropped := wire.Notice{Problem: true, Text: "Dropped with it, so send again what is still wanted:"}
 	for _, heard := range r.state.Queue {
 		if req := heard.Request; req.ID != t.First.Request.ID && !heard.FromParent && heard.News == "" {
-			dropped.Text += fmt.Sprintf("\n%s: %s", req.From.Name, clipMiddle(asTyped(req), 120))
+			dropped.Text += fmt.Sprintf("\n%s: %s", req.From.Name, prompt.Clip(asTyped(req), 120))
 			if !slices.Contains(dropped.Ping, req.From.ID) {
 				dropped.Ping = append(dropped.Ping, req.From.ID)
 			}

@@ -4,7 +4,6 @@
 package agentworker
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,7 +32,6 @@ import (
 	"github.com/wilco/wilco/dispatcher/alerts"
 	"github.com/wilco/wilco/dispatcher/audit"
 	"github.com/wilco/wilco/dispatcher/wire"
-	"github.com/wilco/wilco/gate"
 	"github.com/wilco/wilco/internal/metrics"
 	"github.com/wilco/wilco/internal/redact"
 	"github.com/wilco/wilco/storage"
@@ -41,21 +39,6 @@ import (
 
 // drainFor is how long a running command may go on once the worker is stopping.
 const drainFor = 20 * time.Second
-
-// Settings is the configuration as it applies to one channel.
-type Settings struct {
-	Mode      gate.Mode
-	Model     *model.Ref // nil chooses from the keys that are present
-	Workspace string     // what a new workspace is made from; empty for nothing
-	Policy    *gate.Policy
-	MaxSteps  int
-	// ApprovalTimeout is how long a card or a question stays open.
-	ApprovalTimeout time.Duration
-	// ApproversChannel gets the cards that nobody who may approve could see.
-	ApproversChannel string
-	PullRequests     github.Target
-	AgentSettings
-}
 
 // Secret is a credential that a rule can give to a command.
 type Secret = binding.Secret
@@ -196,9 +179,9 @@ type run struct {
 	hold *dispatcher.Hold
 	note workNote
 
-	freeSlot func() // nil until the turn has work to do
-	bench    *bench // nil until a tool needs the workspace
-	doing    string // the progress message's current step
+	freeSlot func()     // nil until the turn has work to do
+	bench    *workbench // nil until a tool needs the workspace
+	doing    string     // the progress message's current step
 
 	// known is the catalog as of the latest step. It is set whenever a turn does any work.
 	known        *catalog.Set
@@ -212,49 +195,4 @@ type run struct {
 
 	notBefore time.Time // set to park a turn that is paused, queued or handed over
 	handTo    string
-}
-
-func (r *run) settings() Settings { return r.Settings(r.state.Thread) }
-
-// modeIn takes the thread's address from a request where the log has none yet.
-func (r *run) modeIn(thread wire.Thread) gate.Mode {
-	if r.state.Planning {
-		return gate.Plan
-	}
-	return r.state.Agent.Tighten(r.threadMode(thread))
-}
-
-// threadMode is the mode before the agent has its say.
-func (r *run) threadMode(thread wire.Thread) gate.Mode {
-	configured := r.Settings(thread).Mode
-	mode := cmp.Or(r.state.Mode, configured)
-	if r.state.OldMode && mode.Looser(configured) {
-		mode = configured
-	}
-	if limit := r.state.AtMost; limit != "" && mode.Looser(limit) {
-		return limit
-	}
-	return mode
-}
-
-func (r *run) mode() gate.Mode { return r.modeIn(r.state.Thread) }
-
-func (r *run) modelIn(thread wire.Thread) (model.Ref, error) {
-	ref, err := r.threadModel(thread)
-	if err == nil {
-		ref, _ = r.agentModel(ref)
-	}
-	return ref, err
-}
-
-// threadModel is the model before the agent has its say.
-func (r *run) threadModel(thread wire.Thread) (model.Ref, error) {
-	chosen := r.state.Model
-	if chosen == nil {
-		chosen = r.Settings(thread).Model
-	}
-	if chosen == nil {
-		return r.Models.Default()
-	}
-	return *chosen, r.Models.Check(*chosen)
 }

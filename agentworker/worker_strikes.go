@@ -92,9 +92,9 @@ type panicError struct{ text string }
 
 func (e panicError) Error() string { return e.text }
 
-// guarded turns a panic into an error, since one on another goroutine would
+// recovering turns a panic into an error, since one on another goroutine would
 // end every session on the worker.
-func guarded(work func()) (err error) {
+func recovering(work func()) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = panicError{fmt.Sprintf("panic: %v\n%s", p, debug.Stack())}

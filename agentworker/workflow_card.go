@@ -10,8 +10,8 @@ import (
 // cardEvery paces the versions of a workflow's card.
 const cardEvery = 3 * time.Second
 
-// runCardDue is when a workflow's card should next change, or else zero.
-func (r *run) runCardDue() time.Time {
+// flowCardDue is when a workflow's card should next change, or else zero.
+func (r *run) flowCardDue() time.Time {
 	c := r.state.Child
 	if r.state.Workflow() == nil || !c.Owes || c.Last != nil || c.Shown == r.state.Moves() {
 		return time.Time{}
@@ -19,10 +19,10 @@ func (r *run) runCardDue() time.Time {
 	return c.ShownAt.Add(cardEvery)
 }
 
-// postRunCard takes how the run has ended, if it has.
-func (r *run) postRunCard(ended string) {
+// postFlowCard takes how the run has ended, if it has.
+func (r *run) postFlowCard(ended string) {
 	w := r.state.Workflow()
-	card := wire.Workflow{ID: w.ID, Number: r.path(), Name: w.Name, Ended: ended}
+	card := wire.Workflow{ID: w.ID, Number: r.taskPath(), Name: w.Name, Ended: ended}
 	if r.flow != nil {
 		card.Log = r.flow.log
 	}
@@ -51,9 +51,9 @@ func (r *run) postRunCard(ended string) {
 	r.post(wire.Post{Workflow: &card})
 }
 
-// stopsRun gives the workflow that a Stop button belongs to: its own card's, or
+// stopsFlow gives the workflow that a Stop button belongs to: its own card's, or
 // that of one of its agents' approval cards.
-func (r *run) stopsRun(press wire.Press) (task int) {
+func (r *run) stopsFlow(press wire.Press) (task int) {
 	if t := r.state.Turn; t != nil && t.Card != nil && t.Card.ID == press.Target && t.Card.InWorkflow {
 		_, task = session.ParentOf(r.state.Child.Run)
 		return task
@@ -66,10 +66,10 @@ func (r *run) stopsRun(press wire.Press) (task int) {
 	return 0
 }
 
-func (r *run) stopRun(number int, by wire.Person) {
+func (r *run) stopFlow(number int, by wire.Person) {
 	if r.isChild() {
 		r.mail(session.Root(r.hold.Session), session.Mail{Task: number, StopRun: &by})
 	} else if task := r.state.Task(number); task != nil && r.stopTasks(by, []*session.Task{task}) > 0 {
-		r.post(wire.Post{Notice: &wire.Notice{Text: by.Name + " stopped the workflow " + task.Title + ". /wilco workflows resume takes it up again."}})
+		r.notify(by.Name + " stopped the workflow " + task.Title + ". /wilco workflows resume takes it up again.")
 	}
 }

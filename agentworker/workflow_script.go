@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/subagent"
 	"github.com/wilco/wilco/agentworker/tools"
@@ -47,14 +48,14 @@ func (r *run) flowIsBehind() bool {
 }
 
 func (r *run) advanceFlow(ctx context.Context) (err error) {
-	if r.known, err = r.agents(ctx); err == nil && r.flow == nil {
+	if r.known, err = r.ownCatalog(ctx); err == nil && r.flow == nil {
 		err = r.startFlow(ctx)
 	}
 	for f := r.flow; err == nil && f.end == nil && (f.settled < len(r.state.Endings) || r.reuseNext()); f.settled++ {
 		task := r.state.Task(r.state.Endings[f.settled])
 		var step workflow.Step
 		if step, err = f.script.Settle(ctx, workflow.Result{Call: task.ID, Value: valueOf(task), Spent: task.Spent.Output}); err == nil {
-			r.absorb(step)
+			r.absorbStep(step)
 		}
 	}
 	if err != nil || r.flow.end == nil {
@@ -78,7 +79,7 @@ func (r *run) startFlow(ctx context.Context) (err error) {
 	r.flow = f
 	step, err := f.script.Start(ctx, workflow.Input{Script: w.Script, Args: w.Args, Budget: w.Budget})
 	if err == nil {
-		r.absorb(step)
+		r.absorbStep(step)
 	}
 	return err
 }
@@ -94,8 +95,8 @@ func valueOf(task *session.Task) json.RawMessage {
 	return text
 }
 
-// absorb orders the calls of a step that are not yet in the log.
-func (r *run) absorb(step workflow.Step) {
+// absorbStep orders the calls of a step that are not yet in the log.
+func (r *run) absorbStep(step workflow.Step) {
 	f := r.flow
 	f.note(step.Log...)
 	f.dropped, f.why = f.dropped+step.Dropped, cmp.Or(f.why, step.DroppedWhy)
@@ -116,7 +117,7 @@ func (r *run) absorb(step workflow.Step) {
 	if step.Ended {
 		f.end = &step
 	} else if len(ordered.Orders) > 0 {
-		r.order(ordered)
+		r.orderTasks(ordered)
 	}
 }
 
@@ -163,7 +164,7 @@ func (r *run) reuseNext() bool {
 // orderFor resolves a call as the Agent tool would, and under the same rules.
 func (r *run) orderFor(call workflow.Call) session.Order {
 	brief := tools.Brief{
-		Agent: cmp.Or(call.Agent, "general-purpose"), Description: call.Label, Prompt: clipMiddle(call.Prompt, 1000),
+		Agent: cmp.Or(call.Agent, "general-purpose"), Description: call.Label, Prompt: prompt.Clip(call.Prompt, 1000),
 		Model: call.Model, Thinking: call.Effort, Isolation: call.Isolation,
 	}
 	for _, phase := range r.state.Workflow().Phases {
@@ -171,15 +172,15 @@ func (r *run) orderFor(call workflow.Call) session.Order {
 			brief.Model = cmp.Or(brief.Model, phase.Model)
 		}
 	}
-	order := session.Order{Title: brief.Title(), Agent: &catalog.Agent{Name: clipMiddle(brief.Agent, 80)}}
-	step := &session.Step{Phase: clipMiddle(call.Phase, 200), Schema: call.Schema}
+	order := session.Order{Title: brief.Title(), Agent: &catalog.Agent{Name: prompt.Clip(brief.Agent, 80)}}
+	step := &session.Step{Phase: prompt.Clip(call.Phase, 200), Schema: call.Schema}
 	d := &tools.Delegate{Briefs: []tools.Brief{brief}}
 	err := d.Check()
 	if err == nil {
 		err = r.allowedUnasked(r.delegating(d), r.state.Thread)
 	}
 	if err == nil {
-		ordered, notices, problem := r.resolve(d, r.state.Child.Origin)
+		ordered, notices, problem := r.resolveOrders(d, r.state.Child.Origin)
 		if err = problem; err == nil {
 			order = ordered.Orders[0]
 			r.flow.note(notices...)
@@ -204,17 +205,17 @@ func (r *run) endFlow(ctx context.Context) error {
 	f := r.flow
 	closing := session.Closing{Status: session.Done, Text: "It returned: " + string(f.end.Value)}
 	if len(closing.Text) > maxOutcomeBytes/2 {
-		name, err := (&tools.Env{Session: session.Root(r.hold.Session), Blobs: r.Bus}).Keep(ctx, string(f.end.Value))
+		name, err := r.keepOutput(ctx, string(f.end.Value))
 		if err != nil {
 			return err
 		}
-		closing.Text = clipMiddle(closing.Text, maxOutcomeBytes/2) + "\n[Clipped; " + name + " has it all.]"
+		closing.Text = prompt.Clip(closing.Text, maxOutcomeBytes/2) + "\n[Clipped; " + name + " has it all.]"
 	}
 	lines := []string{subagent.Tally(r.state.Tasks)}
 	for _, task := range r.state.Tasks {
 		if !task.Live() && task.Status != session.Done {
 			if closing.Status = session.Partial; len(lines) <= 10 {
-				lines = append(lines, fmt.Sprintf("Agent %d (%s) %s: %s", task.ID, task.Title, subagent.InWords(task.Status), clipMiddle(task.Result, 400)))
+				lines = append(lines, fmt.Sprintf("Agent %d (%s) %s: %s", task.ID, task.Title, subagent.InWords(task.Status), prompt.Clip(task.Result, 400)))
 			}
 		}
 	}

@@ -3,7 +3,6 @@ package agentworker
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,14 +12,13 @@ import (
 	"strings"
 
 	"github.com/wilco/wilco/agentworker/catalog"
+	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/scripts"
 	"github.com/wilco/wilco/agentworker/session"
-	"github.com/wilco/wilco/agentworker/subagent"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/agentworker/workflow"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
-	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -30,9 +28,6 @@ const (
 	// workflowAgents is how many of a run's agents work at once.
 	workflowAgents = 16
 )
-
-// straightQuotes undoes what keyboards do to typed JSON.
-var straightQuotes = strings.NewReplacer("“", `"`, "”", `"`, "„", `"`)
 
 // inspectedWorkflow is a script, with its meta or what is wrong with it.
 type inspectedWorkflow struct {
@@ -55,7 +50,7 @@ func inspect(ctx context.Context, all []catalog.Workflow) (saved []inspectedWork
 
 // findWorkflow takes the name in a script's meta, or that of its file, after its plugin's.
 func (r *run) findWorkflow(ctx context.Context, thread wire.Thread, name string) (*inspectedWorkflow, error) {
-	known, err := r.agentsIn(ctx, thread)
+	known, err := r.catalogIn(ctx, thread)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +77,7 @@ func listWorkflows(saved []inspectedWorkflow) string {
 	lines := []string{"Saved workflows:"}
 	for _, w := range saved {
 		if w.meta != nil {
-			lines = append(lines, w.Name+": "+clipMiddle(strings.Join(strings.Fields(w.meta.Description), " "), 200))
+			lines = append(lines, w.Name+": "+prompt.Clip(strings.Join(strings.Fields(w.meta.Description), " "), 200))
 		} else {
 			lines = append(lines, w.Path+" cannot be used: "+w.problem)
 		}
@@ -160,9 +155,9 @@ func (r *run) readWorkflowFile(name string) (string, error) {
 	return string(script), nil
 }
 
-// startWorkflow gives the number of the new run. approved is the call's plan if
+// startWorkflow gives the number of the new run. approved is the call if
 // people have approved it, and otherwise nil.
-func (r *run) startWorkflow(ctx context.Context, call *tools.Workflow, origin session.Origin, approved *plan) ([]int, error) {
+func (r *run) startWorkflow(ctx context.Context, call *tools.Workflow, origin session.Origin, approved *pending) ([]int, error) {
 	thread := origin.Request.Thread
 	w, err := r.runOf(call)
 	if err != nil {
@@ -196,18 +191,18 @@ func (r *run) startWorkflow(ctx context.Context, call *tools.Workflow, origin se
 	if old := r.state.Task(w.Resume); old != nil { // so that they cannot approve their own work
 		origin.Requesters = session.Union(origin.Requesters, old.Group.Requesters)
 	}
-	w.Name = clipMiddle(strings.Join(strings.Fields(catalog.Qualified(w.Plugin, meta.Name)), " "), 80)
+	w.Name = prompt.Clip(strings.Join(strings.Fields(catalog.Qualified(w.Plugin, meta.Name)), " "), 80)
 	for _, phase := range meta.Phases {
 		w.Phases = append(w.Phases, session.WorkflowPhase(phase))
 	}
-	return r.order(session.Ordered{Origin: origin, Orders: []session.Order{{Title: w.Name, Workflow: &w, Model: &ref}}}), nil
+	return r.orderTasks(session.Ordered{Origin: origin, Orders: []session.Order{{Title: w.Name, Workflow: &w, Model: &ref}}}), nil
 }
 
-func (r *run) runWorkflowTool(ctx context.Context, p *plan, call *tools.Workflow) error {
+func (r *run) runWorkflowTool(ctx context.Context, p *pending, call *tools.Workflow) error {
 	if call.Path != "" && r.bench == nil {
 		return r.openBenchFor(ctx, p.index)
 	}
-	var approved *plan
+	var approved *pending
 	if p.approved() {
 		approved = p
 	}
@@ -219,58 +214,6 @@ func (r *run) runWorkflowTool(ctx context.Context, p *plan, call *tools.Workflow
 		r.follow(p.index, ids, call.Background == nil || *call.Background)
 	}
 	return err
-}
-
-// workflowsCommand lists, runs, stops and resumes.
-func (r *run) workflowsCommand(ctx context.Context, heard session.Heard) error {
-	req := heard.Request
-	reply, err := r.obeyWorkflows(ctx, heard)
-	if err == nil {
-		r.answer(req, reply)
-	}
-	return r.whisperMistake(req, err)
-}
-
-func (r *run) obeyWorkflows(ctx context.Context, heard session.Heard) (string, error) {
-	req := heard.Request
-	verb, rest := clip.FirstWord(req.Command.Args)
-	word, args := clip.FirstWord(rest)
-	runs := slices.DeleteFunc(slices.Clone(r.state.Tasks), func(t *session.Task) bool { return t.Workflow == nil })
-	call := &tools.Workflow{Name: word}
-	switch verb = strings.ToLower(verb); {
-	case verb == "" || verb == "list":
-		known, err := r.agentsIn(ctx, req.Thread)
-		if err != nil {
-			return "", err
-		}
-		saved, err := inspect(ctx, known.Workflows)
-		return listWorkflows(saved) + "\n" + subagent.List(runs), err
-	case verb == "stop" || verb == "resume":
-		runs = slices.DeleteFunc(runs, func(t *session.Task) bool {
-			return t.Live() != (verb == "stop") || word != "" && t != r.state.FindTask(word)
-		})
-		if len(runs) == 0 {
-			return "", mistake{fmt.Errorf("this thread has no such run to %s; see them with /wilco workflows", verb)}
-		} else if verb == "stop" {
-			return r.dismiss(req.From, subagent.Command{Verb: subagent.Abort}, runs), nil
-		}
-		call = tools.Resuming(runs[len(runs)-1].ID)
-	case verb != "run" || word == "":
-		return "", mistake{errors.New("type /wilco workflows, or add run NAME [ARGS], stop [ID] or resume [ID]")}
-	case json.Valid([]byte(args)):
-		call.Args = json.RawMessage(args)
-	case json.Valid([]byte(straightQuotes.Replace(args))):
-		call.Args = json.RawMessage(straightQuotes.Replace(args))
-	case args != "":
-		call.Args, _ = json.Marshal(args) // a string always encodes
-	}
-	if r.isLate(heard) {
-		return "", mistake{errStale}
-	}
-	origin := r.originFor(heard)
-	r.record(session.Event{Joined: &origin.Request.Thread})
-	ids, err := r.startWorkflow(ctx, call, origin, nil)
-	return req.From.Name + " started:\n" + subagent.List(r.tasksOf(ids)), err
 }
 
 // remindOfWorkflows hands the tool over when someone asks for one.

@@ -13,7 +13,7 @@ import (
 const maxPlainAnswers = 3
 
 // takeStructured ends an agent's work once its answer fits its schema.
-func (r *run) takeStructured(ctx context.Context, p *plan, answer *tools.Structured) error {
+func (r *run) takeStructured(ctx context.Context, p *pending, answer *tools.Structured) error {
 	value := answer.Value(r.state.Schema())
 	problem, err := "it is too long", error(nil)
 	if len(value) <= workflow.MaxValueBytes {

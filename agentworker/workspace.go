@@ -15,7 +15,6 @@ import (
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/workspace"
 	"github.com/wilco/wilco/dispatcher"
-	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
 )
 
@@ -23,9 +22,9 @@ import (
 // not take it over, as when that holder has died.
 const elsewhereWait = 300 * time.Millisecond
 
-// bench is where a run's tools work: its share in the workspace, the rules that
+// workbench is where a run's tools work: its share in the workspace, the rules that
 // hold there, and a sandbox that stays warm until the session parks.
-type bench struct {
+type workbench struct {
 	*workspace.Lease
 	policy *gate.Policy
 	// begun says that the turn with this id may change files: undo has them as
@@ -35,6 +34,10 @@ type bench struct {
 
 	mu  sync.Mutex
 	box *sandbox.Box
+}
+
+func (b *workbench) dirs() sandbox.Dirs {
+	return sandbox.Dirs{Workspace: b.Dir, Home: b.Home, Temp: b.Temp}
 }
 
 func asSeen(ws *workspace.Workspace) gate.Workspace {
@@ -85,7 +88,7 @@ func (r *run) openBench(ctx context.Context) (problem, err error) {
 		switch {
 		case err != nil || problem != nil && r.interrupted():
 			return nil, err
-		case passing(ctx, problem):
+		case transient(ctx, problem):
 			return nil, problem
 		case problem != nil:
 			return problem, nil
@@ -100,7 +103,7 @@ func (r *run) openBench(ctx context.Context) (problem, err error) {
 	if problem != nil {
 		return problem, nil
 	}
-	r.bench = &bench{Lease: lease, policy: policy}
+	r.bench = &workbench{Lease: lease, policy: policy}
 	r.introduceWorkspace(arrival, settings.Workspace)
 	if r.state.Disk != r.Disk {
 		r.record(session.Event{Moved: &r.Disk})
@@ -145,8 +148,7 @@ func (r *run) introduceWorkspace(arrival workspace.Arrival, source string) {
 		opened.Source = known.Source
 	} else if known != nil {
 		const lost = "This thread's workspace no longer existed, so it was made anew: earlier changes to files are not in it."
-		r.post(wire.Post{Notice: &wire.Notice{Text: lost, Problem: true}})
-		r.remind(lost)
+		r.warn(lost)
 	}
 	if arrival.ID != "" {
 		r.tellOfArrival(arrival, known != nil)
@@ -172,51 +174,6 @@ func withRepositoryRules(policy *gate.Policy, ws *workspace.Workspace) (*gate.Po
 	return policy.With(gate.Rules{Ask: rules.Ask, Deny: rules.Deny})
 }
 
-// openBox may be called by several reads at once.
-func (r *run) openBox(ctx context.Context) (_ *sandbox.Box, err error) {
-	b := r.bench
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.box == nil {
-		if b.box, err = r.Sandbox.Open(ctx, sandbox.Dirs{Workspace: b.Dir, Home: b.Home, Temp: b.Temp}); err != nil {
-			return nil, fmt.Errorf("the sandbox did not start: %w", err)
-		}
-		r.feed(b.box)
-	}
-	return b.box, nil
-}
-
-// feed keeps a box's commands alive for as long as both leases are safe.
-func (r *run) feed(box *sandbox.Box) {
-	var mu sync.Mutex
-	var ofSession, ofWorkspace time.Time
-	extend := func(which *time.Time, until time.Time) {
-		mu.Lock()
-		defer mu.Unlock()
-		*which = until
-		box.Extend(max(0, min(time.Until(ofSession), time.Until(ofWorkspace))))
-	}
-	r.hold.OnRenew(func(safe time.Duration) { extend(&ofSession, time.Now().Add(safe)) })
-	r.bench.OnRenew(func(until time.Time) { extend(&ofWorkspace, until) })
-}
-
-// checkLeases fails if another process could soon take the session or its workspace.
-func (r *run) checkLeases() error {
-	if err := r.hold.Check(); err != nil || r.bench == nil {
-		return err
-	}
-	return r.bench.Check()
-}
-
-func (r *run) closeBox() {
-	if r.bench != nil && r.bench.box != nil {
-		r.hold.OnRenew(nil)
-		r.bench.OnRenew(nil)
-		_ = r.bench.box.Close()
-		r.bench.box = nil
-	}
-}
-
 // closeBench ends the run's commands, and then its share in the workspace.
 func (r *run) closeBench() {
 	if r.closeBox(); r.bench != nil {
@@ -238,4 +195,9 @@ func (w *Worker) tendWorkspaces(ctx context.Context) {
 	if err := runner.Run(ctx); err != nil {
 		w.Log.Error("cannot tend the leases of workspaces", "error", err)
 	}
+}
+
+// transient picks the failures after which the run should start again.
+func transient(ctx context.Context, err error) bool {
+	return err != nil && (ctx.Err() != nil || errors.Is(err, workspace.ErrAway) || errors.Is(err, workspace.ErrLost))
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
-	"github.com/wilco/wilco/dispatcher/wire"
 )
 
 // attached is what the model gets of one request's files.
@@ -57,7 +56,7 @@ func (r *run) saveAttachments(ctx context.Context, messages []session.Heard) (ma
 			}
 			if problem != nil {
 				text := fmt.Sprintf("I could not take the attachment %s: %s.", attachment.SafeName(file.Name), strings.TrimSuffix(problem.Error(), "."))
-				r.post(wire.Post{Notice: &wire.Notice{Text: text, Problem: true}})
+				r.notifyOfProblem(text)
 				a.notes = append(a.notes, prompt.Reminder(text))
 			} else {
 				saved = append(saved, name)

@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/workspace"
-	"github.com/wilco/wilco/dispatcher/wire"
 )
 
 const (
@@ -22,7 +21,7 @@ const (
 // child, the thread's turn that it works for.
 func (r *run) undoableTurn() workspace.Turn {
 	first := r.state.Turn.First
-	from, words := first.Request.From, clipMiddle(strings.Join(strings.Fields(asTyped(first.Request)), " "), 120)
+	from, words := first.Request.From, prompt.Clip(strings.Join(strings.Fields(asTyped(first.Request)), " "), 120)
 	if first.News != "" { // the title is shown as the person's own words
 		words = "[after a task]"
 	} else if c := r.state.Child; c != nil && (c.Private || first.FromParent) {
@@ -76,7 +75,7 @@ func (r *run) keepAttachments(ctx context.Context, names []string) error {
 	}
 	// Not in await: what the inbox brought meanwhile could end the turn under the caller.
 	err := r.bench.Spare(ctx, names)
-	if passing(ctx, err) {
+	if transient(ctx, err) {
 		return err
 	}
 	r.warnIfUnsaved(err)
@@ -92,12 +91,6 @@ func (r *run) warnIfUnsaved(problem error) {
 	}
 	r.Log.Warn("a checkpoint failed", "session", r.hold.Session, "error", problem)
 	r.warn("The latest changes to files could not be saved, and would be lost with this worker. " + sentence(problem))
-}
-
-// warn tells both the thread and the model.
-func (r *run) warn(text string) {
-	r.post(wire.Post{Notice: &wire.Notice{Text: text, Problem: true}})
-	r.remind(text)
 }
 
 // save tries until NATS answers. A stop ends the waiting but not an
@@ -145,17 +138,4 @@ func (r *run) tellOfArrival(a workspace.Arrival, workedHere bool) {
 	if len(facts) > 0 {
 		r.remind(strings.Join(facts, " "))
 	}
-}
-
-// nameSome quotes the first few names, which come from commands, and counts the rest.
-func nameSome(names []string, more int) string {
-	const few = 30
-	var quoted []string
-	for _, name := range names[:min(len(names), few)] {
-		quoted = append(quoted, strconv.Quote(clipMiddle(name, 200)))
-	}
-	if more += len(names) - len(quoted); more > 0 {
-		quoted = append(quoted, fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(quoted, ", ")
 }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/resident"
 	"github.com/wilco/wilco/agentworker/session"
-	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/agentworker/workspace"
 	"github.com/wilco/wilco/dispatcher"
 )
@@ -41,7 +41,7 @@ func (r *run) copyWorkspace(ctx context.Context) error {
 	switch {
 	case err != nil || problem == nil || r.interrupted():
 		return err
-	case passing(ctx, problem) || workspace.IsBusy(problem):
+	case transient(ctx, problem) || workspace.IsBusy(problem):
 		return problem
 	}
 	r.fail("It could not be given a copy of the workspace. " + sentence(problem))
@@ -68,7 +68,7 @@ func (r *run) leaveWorkspace(ctx context.Context) (left string, done bool, err e
 		}
 	} else if left, problem = r.settleWorkspace(ctx); workspace.IsBusy(problem) {
 		return "", false, workspace.ErrElsewhere // a child of its own is only now letting go
-	} else if passing(ctx, problem) {
+	} else if transient(ctx, problem) {
 		return "", false, problem
 	}
 	if problem != nil {
@@ -105,7 +105,7 @@ func (r *run) settleWorkspace(ctx context.Context) (string, error) {
 		return "Its own workspace is kept: its files are as they were, but its branches are not.", nil
 	}
 	patch := r.Redact.String(diff.Patch)
-	name, err := (&tools.Env{Session: session.Root(r.hold.Session), Blobs: r.Bus}).Keep(ctx, patch)
+	name, err := r.keepOutput(ctx, patch)
 	if dispatcher.IsOutage(err) {
 		return "", fmt.Errorf("%w: %w", workspace.ErrAway, err)
 	} else if err != nil {
@@ -116,5 +116,5 @@ func (r *run) settleWorkspace(ctx context.Context) (string, error) {
 	if diff.Omitted > 0 {
 		text += ", and lacks the last " + countFiles(diff.Omitted)
 	}
-	return text + ".\n" + clipMiddle(patch, shownChanges), nil
+	return text + ".\n" + prompt.Clip(patch, shownChanges), nil
 }

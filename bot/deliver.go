@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/wilco/wilco/dispatcher"
+	"github.com/wilco/wilco/internal/wake"
 	"github.com/wilco/wilco/storage"
 )
 
@@ -96,8 +97,8 @@ func (d *Deliverer) handle(ctx context.Context, hold *dispatcher.Hold) (dispatch
 func (c *courier) loop(ctx context.Context) (dispatcher.Rest, error) {
 	for {
 		c.flow(ctx) // a stream is on its way out while the answer or card goes in
-		due := earliest(c.advance(ctx), c.flow(ctx))
-		due = earliest(due, earliest(c.refreshAll(ctx), c.showStatus(ctx)))
+		due := wake.Earliest(c.advance(ctx), c.flow(ctx))
+		due = wake.Earliest(due, wake.Earliest(c.refreshAll(ctx), c.showStatus(ctx)))
 		if err := c.save(ctx, false); err != nil || c.draining() && !c.busy() {
 			return dispatcher.Rest{Seen: -1}, err
 		}
@@ -136,22 +137,7 @@ func (c *courier) loop(ctx context.Context) (dispatcher.Rest, error) {
 	}
 }
 
-func (c *courier) draining() bool {
-	select {
-	case <-c.hold.Draining:
-		return true
-	default:
-		return false
-	}
-}
-
-// earliest takes the zero time to mean never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
+func (c *courier) draining() bool { return wake.Received(c.hold.Draining) }
 
 // read takes in the rest of the log.
 func (c *courier) read(ctx context.Context, postsOnly bool) error {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/wilco/wilco/internal/wake"
 )
 
 const (
@@ -45,7 +47,7 @@ func (c *courier) beginTurn(ctx context.Context, e entry) {
 	}
 	s := &slot{Key: e.key(), Seq: e.seq, version: e}
 	c.note.Slots = append(c.note.Slots, s)
-	c.quietUntil = earliest(e.Progress.Started, time.Now()).Add(quickTurn)
+	c.quietUntil = wake.Earliest(e.Progress.Started, time.Now()).Add(quickTurn)
 	if c.unshown = s; !e.working() && !e.final() || time.Now().After(c.quietUntil) {
 		c.showProgress(ctx)
 	}
@@ -77,12 +79,12 @@ func (c *courier) refreshAll(ctx context.Context) (due time.Time) {
 	})
 	for _, s := range c.note.Slots {
 		if s == c.unshown && s.version.working() && time.Now().Before(c.quietUntil) {
-			due = earliest(due, c.quietUntil)
+			due = wake.Earliest(due, c.quietUntil)
 			continue
 		}
 		// Progress that missed its chance must not land among an answer's parts.
 		if s.Ref != "" || len(c.queue) == 0 {
-			due = earliest(due, c.refresh(ctx, s))
+			due = wake.Earliest(due, c.refresh(ctx, s))
 		}
 	}
 	return due

@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go"
 
+	"github.com/wilco/wilco/internal/wake"
 	"github.com/wilco/wilco/storage"
 )
 
@@ -136,7 +137,7 @@ func (r *Runner) Start(session string) {
 func (r *Runner) finish(session string, nudge chan struct{}) (again bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if drain(nudge) && !r.stopping() {
+	if wake.Received(nudge) && !r.stopping() {
 		return true
 	}
 	delete(r.active, session)
@@ -164,7 +165,7 @@ func (r *Runner) serve(ctx context.Context, job storage.Job, nudge chan struct{}
 			failure = errors.Join(failure, context.Cause(held))
 			rest = Rest{Seen: -1, Due: time.Now().Add(retryAfterError)}
 		}
-		drain(nudge) // Release itself notices whatever came before it
+		wake.Received(nudge) // Release itself notices whatever came before it
 		if err := r.release(ctx, hold.Lease, rest); !errors.Is(err, storage.ErrMore) {
 			return errors.Join(failure, err)
 		}
@@ -191,13 +192,4 @@ func (r *Runner) handle(ctx context.Context, hold *Hold) (rest Rest, err error) 
 		}
 	}()
 	return r.Handle(ctx, hold)
-}
-
-func drain(ch <-chan struct{}) bool {
-	select {
-	case <-ch:
-		return true
-	default:
-		return false
-	}
 }

@@ -11,13 +11,13 @@ import (
 const maxListed = 50
 
 // Describe sums up an account's month, and holds it against its budgets.
-func (budgets Budgets) Describe(name string, kind Kind, id string, month []Line, now time.Time) []string {
+func (b Budgets) Describe(name string, kind Kind, id string, month []Line, now time.Time) []string {
 	lines := []string{describePeriods(name, month, now)}
-	for _, b := range budgets.Of(kind, id).Balances(kind, id, month, now) {
-		if b.Spent() {
-			lines = append(lines, "• The "+b.Budget()+" is used up")
+	for _, balance := range b.Of(kind, id).Balances(kind, id, month, now) {
+		if balance.Spent() {
+			lines = append(lines, "• The "+balance.Budget()+" is used up")
 		} else {
-			lines = append(lines, fmt.Sprintf("• %d%% of the %s", int(100*b.Used/b.Limit), b.Budget()))
+			lines = append(lines, fmt.Sprintf("• %d%% of the %s", int(100*balance.Used/balance.Limit), balance.Budget()))
 		}
 	}
 	return lines

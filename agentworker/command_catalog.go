@@ -9,6 +9,7 @@ import (
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/extension"
 	"github.com/wilco/wilco/agentworker/library"
+	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/dispatcher/audit"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
@@ -16,17 +17,6 @@ import (
 
 // shownListing is how many bytes of a listing go in chat. A longer one is also a file.
 const shownListing = 3000
-
-// switchExtension turns an extension on or off in every thread, from its next
-// step. The caller checks the name and the sender's role. It fails only if a
-// server is away.
-func (r *run) switchExtension(ctx context.Context, req wire.Request, name string, on bool) error {
-	outcome := "extension-off"
-	if on {
-		outcome = "extension-on"
-	}
-	return r.changeLibrary(ctx, req, outcome, name, func(record *library.Record) { record.Switch(name, on) })
-}
 
 // requestReload has every worker read its folders again, once for by.ID. It uses
 // only the ID, From and Thread of by, and the caller checks the role.
@@ -57,7 +47,7 @@ func (r *run) reloadCommand(ctx context.Context, req wire.Request, role gate.Rol
 	if err := r.requestReload(ctx, req); err != nil {
 		return err
 	}
-	known, err := r.freshAgents(ctx, req)
+	known, err := r.freshCatalog(ctx, req)
 	if err != nil {
 		return err
 	}
@@ -100,15 +90,13 @@ func (r *run) answerWithListing(ctx context.Context, req wire.Request, lead []st
 	for most := 16; len(shown) > shownListing && most > 0; most /= 2 {
 		shown = text(most)
 	}
-	shown = clipMiddle(shown, shownListing)
-	notice := wire.Notice{
-		Request: req.ID, Text: shown + "\nThe file has it all. Narrow it with /wilco catalog WORD.",
-		File: &wire.File{Name: "catalog.txt", MediaType: "text/plain", Size: int64(len(whole)), Blob: r.hold.Session + "/" + newID()},
-	}
-	if err := r.Bus.PutBlob(ctx, notice.File.Blob, strings.NewReader(whole)); ctx.Err() != nil {
+	shown = prompt.Clip(shown, shownListing)
+	file, err := r.textFile(ctx, "catalog.txt", whole)
+	notice := wire.Notice{Request: req.ID, Text: shown + "\nThe file has it all. Narrow it with /wilco catalog WORD.", File: file}
+	if ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil { // failing the run would hold up the thread
-		notice.Text, notice.File = shown+"\nI could not attach the rest. Narrow it with /wilco catalog WORD.", nil
+		notice.Text = shown + "\nI could not attach the rest. Narrow it with /wilco catalog WORD."
 	}
 	r.post(wire.Post{Thread: req.Thread, Notice: &notice})
 	return nil
