@@ -8,11 +8,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/wilco/wilco/internal/clip"
 	"github.com/wilco/wilco/internal/framing"
 )
-
-const maxOutput = 16 << 10
 
 type object = map[string]any
 
@@ -41,7 +38,7 @@ type state struct {
 type client struct {
 	conn   *framing.Conn
 	state  framing.Watched[state]
-	output clip.End
+	output *printed
 }
 
 func (c *client) connect(r io.Reader, w io.Writer) { c.conn = framing.Open(r, w, c.handle) }
@@ -96,10 +93,10 @@ func (c *client) handle(conn *framing.Conn, raw []byte) (answers int, err error)
 	case "terminated":
 		c.state.With(func(s *state) { s.ended = true })
 	case "exited":
-		fmt.Fprintf(&c.output, "[Exit code %d]\n", body.ExitCode)
+		fmt.Fprintf(c.output, "[Exit code %d]\n", body.ExitCode)
 	case "output":
 		if body.Category != "telemetry" && (body.Category != "console" || !isChatter(body.Output)) {
-			_, _ = io.WriteString(&c.output, body.Output)
+			_, _ = io.WriteString(c.output, body.Output)
 		}
 	}
 	return 0, nil

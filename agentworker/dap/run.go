@@ -42,7 +42,7 @@ func (c *call) Run(ctx context.Context, env *tools.Env) (tools.Result, error) {
 	case c.Action == "stop":
 		c.end()
 	}
-	if output := s.output.Take(); output != "" {
+	if output := s.output.take(); output != "" {
 		text += "Output:\n" + output
 	}
 	if text = strings.TrimRight(text, "\n"); text == "" && err == nil {
@@ -60,7 +60,7 @@ func (c *call) reach(ctx context.Context, env *tools.Env) (*session, func(), err
 			return nil, nil, err
 		}
 		c.end()
-		return c.use(ctx, c.start)
+		return c.use(ctx, func(_ context.Context, site *resident.Site) (*session, error) { return c.start(env, site) })
 	}
 	s, done, err := c.use(ctx, nil)
 	if err == nil && s != c.judged {

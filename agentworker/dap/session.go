@@ -47,7 +47,7 @@ type session struct {
 	breakpoints map[string]map[int]string
 }
 
-func (c *call) start(_ context.Context, site *resident.Site) (*session, error) {
+func (c *call) start(env *tools.Env, site *resident.Site) (*session, error) {
 	script, err := c.adapter.script()
 	if err != nil {
 		return nil, err
@@ -56,8 +56,8 @@ func (c *call) start(_ context.Context, site *resident.Site) (*session, error) {
 		adapter: c.adapter, command: c.command, dir: site.Dirs.Workspace, site: site,
 		binary: path.Join(site.Dirs.Temp, "debug-"+rand.Text()), breakpoints: map[string]map[int]string{},
 	}
-	s.output.Limit = maxOutput
-	if s.process, err = site.Start(site.Dirs, sandbox.Command{Script: script, Output: &s.output, AllowHost: c.AllowHost}); err != nil {
+	s.output = newPrinted(env.Redact)
+	if s.process, err = site.Start(site.Dirs, sandbox.Command{Script: script, Output: s.output, AllowHost: c.AllowHost}); err != nil {
 		return nil, err
 	}
 	s.connect(s.process.Stdout, s.process.Stdin)
