@@ -192,7 +192,7 @@ func TestDebuggerStepsThroughAProgram(t *testing.T) {
 		do("evaluate", `,'expression':'call double(21)'`, `^= 42`), // the session outlives this card
 		do("clear", "", `^No breakpoints are left in main.go.$`),
 		do("continue", `,'timeout':1500`, `^It was still running after 1.5s, so it is paused.\nStopped \(pause\).*Output:\ntotal 20 1$`),
-		do("threads", "", `main.main`),
+		do("threads", "", `\[Go 1\] `), // in main.main, or in a signal's handler
 		do("stop", "", "^The program is killed"),
 		do("output", "", "^there is no debug session"),
 		{bash(`sed -i 's/total > 0/total < 0/' main.go; mkdir bad; echo 'package main; func main() { x }' > bad/b.go`), ""},
