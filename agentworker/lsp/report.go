@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/wilco/wilco/internal/clip"
 )
 
 const (
@@ -62,7 +64,7 @@ func (f *file) lines() (lines []string) {
 		case d.Severity == warning:
 			severity = "warning"
 		}
-		line := fmt.Sprintf("%s:%d:%d: %s: %.2000s", f.rel, d.Range.Start.Line+1, d.Range.Start.Character+1, severity, strings.ReplaceAll(d.Message, "\n", "\n    "))
+		line := fmt.Sprintf("%s:%d:%d: %s: %s", f.rel, d.Range.Start.Line+1, d.Range.Start.Character+1, severity, strings.ReplaceAll(clip.Chars(d.Message, 2000), "\n", "\n    "))
 		if d.Source != "" {
 			line += fmt.Sprintf(" (%.40s)", d.Source)
 		}

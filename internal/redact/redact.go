@@ -35,7 +35,7 @@ func New(secrets map[string]string) *Redactor {
 		return nil
 	}
 	add := func(secret int, text string) {
-		for _, spelling := range disguises(text) {
+		for _, spelling := range append(disguises(text), clipped(text)...) {
 			r.patterns.add(spelling, int32(secret))
 		}
 	}

@@ -107,6 +107,20 @@ func TestOverlappingSecretsAreBothNamed(t *testing.T) {
 	}
 }
 
+func TestATokenThatWasClippedIsRedacted(t *testing.T) {
+	const token = "sk-ant-api03-Qm9vc3RlcnMgYXJlIGdv"
+	r := New(map[string]string{"KEY": token})
+	for n := range len(token) {
+		text, want := "a "+token[:n]+"… b", "a [redacted KEY] b"
+		if n < leastClipped {
+			want = text
+		}
+		if got := r.String(text); got != want {
+			t.Errorf("%q became %q, want %q", text, got, want)
+		}
+	}
+}
+
 func TestNilRedactorChangesNothing(t *testing.T) {
 	r := New(nil)
 	var out bytes.Buffer

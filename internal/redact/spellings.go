@@ -47,6 +47,22 @@ func disguises(text string) []string {
 	return slices.Compact(all)
 }
 
+// A token's first bytes name its issuer, and are no secret.
+const leastClipped, mostClipped = 16, 256
+
+// clipped gives what may be left of a token in text that was cut to fit.
+func clipped(token string) (starts []string) {
+	if strings.Contains(token, "://") || strings.ContainsFunc(token, unicode.IsSpace) { // its start is ordinary text
+		return nil
+	}
+	for end := range token {
+		if leastClipped <= end && end <= mostClipped {
+			starts = append(starts, token[:end]+"…")
+		}
+	}
+	return starts
+}
+
 func asciiOnly(text string) string {
 	var b strings.Builder
 	for _, unit := range utf16.Encode([]rune(text)) {
