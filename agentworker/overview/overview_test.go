@@ -116,25 +116,3 @@ func TestAThreadThatACrashLeftUnlistedStillOpens(t *testing.T) {
 	st.Equal(t, opens(thread.Session(), "slack:U2"), "")
 	st.Equal(t, opens("desk:"+reader, reader), "")
 }
-
-// BenchmarkThreads spreads threads over 200 channels.
-func BenchmarkThreads(b *testing.B) {
-	for _, size := range []int{10_000, 100_000} {
-		x, r := newIndexer(b)
-		for i := range size {
-			thread := wire.Thread{Platform: wire.Slack, Channel: fmt.Sprint("C", i%200), ID: fmt.Sprint(i)}
-			if hear(x, thread, reader, "why does the build fail", time.Now()); i%100 == 99 {
-				x.flush(time.Minute)
-			}
-		}
-		for name, sees := range map[string]wire.Sight{"all": everything, "one": func(p wire.Place) bool { return p.Thread.Channel == "C7" }} {
-			b.Run(fmt.Sprint(size, "/", name), func(b *testing.B) {
-				for b.Loop() {
-					page, _, err := r.Threads(b.Context(), wire.AllThreads, reader, sees, nil)
-					st.OK(b, err)
-					st.Equal(b, len(page), threadPage)
-				}
-			})
-		}
-	}
-}

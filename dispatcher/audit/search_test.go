@@ -9,7 +9,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/wilco/wilco/storage"
 	st "github.com/wilco/wilco/storage/storagetest"
 )
 
@@ -37,32 +36,4 @@ func TestSearchPagesThroughWhatIsShownNewestFirst(t *testing.T) {
 		slices.Reverse(want)
 		st.Equal(t, got, want)
 	})
-}
-
-// BenchmarkSearch has three records for each session.
-func BenchmarkSearch(b *testing.B) {
-	for _, size := range []int{10_000, 100_000} {
-		store := openStore(b)
-		trail := New(store, key)
-		var shards [storage.Shards][]Record
-		for i := range size {
-			session := fmt.Sprint("slack:C01:", i)
-			for _, kind := range []Kind{Decision, Intent, Result} {
-				shard := &shards[storage.ShardOf(session)]
-				*shard = append(*shard, Record{At: epoch.Add(time.Duration(i) * time.Second), Kind: kind, Session: session, Tool: "Bash", Input: []byte(`{"command":"go test ./..."}`)})
-			}
-		}
-		for shard, records := range shards {
-			st.OK(b, trail.Commit(b.Context(), records[0].Session, records, func(links storage.Links) error { return store.Extend(b.Context(), shard, links) }))
-		}
-		for text, want := range map[string]int{"test": searchPage, "absent": 0} {
-			b.Run(fmt.Sprint(size, "/", text), func(b *testing.B) {
-				for b.Loop() {
-					found, _, err := Search(b.Context(), store, Filter{Text: text}, nil, func(Record) bool { return true })
-					st.OK(b, err)
-					st.Equal(b, len(found), want)
-				}
-			})
-		}
-	}
 }

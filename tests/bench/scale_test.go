@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,28 +37,36 @@ func BenchmarkScale(b *testing.B) {
 	defer table.Flush()
 	fmt.Fprintln(table, "\nWork\tUsual size\tWilco\tAt ten times\tFleet\tAt ten times")
 	for _, j := range jobs {
-		b.Run(fmt.Sprint(j.usual, " ", j.name), func(b *testing.B) {
-			var times [2][2][]float64 // by shape, then size
-			for i, size := range []int{j.usual, 10 * j.usual} {
-				config := j.prepare(b, size)
-				for shape, fleet := range []bool{false, true} {
-					w := startWilco(b, m, fleet, config)
-					times[shape][i] = j.measure(rig{b, m}, w, size)
-					for _, p := range w.processes {
-						p.Terminate()
-					}
+		compare(b, table, j.name, j.usual, j.parts, func(b *testing.B, size int) (times [2][]float64) {
+			config := j.prepare(b, size)
+			for shape, fleet := range []bool{false, true} {
+				w := startWilco(b, m, fleet, config)
+				times[shape] = j.measure(rig{b, m}, w, size)
+				for _, p := range w.processes {
+					p.Terminate()
 				}
 			}
-			for part, name := range j.parts {
-				fmt.Fprintf(table, "%s\t%d %s", name, j.usual, j.name)
-				for _, shape := range times {
-					fmt.Fprintf(table, "\t%.4g ms\t%.1fx", shape[0][part], shape[1][part]/shape[0][part])
-				}
-				fmt.Fprintln(table)
-			}
-			b.ReportMetric(0, "ns/op")
+			return times
 		})
 	}
+	compare(b, table, "sessions", 10_000, consoleParts, func(b *testing.B, size int) [2][]float64 {
+		return [2][]float64{timeConsole(b, false, size), timeConsole(b, true, size)}
+	})
+}
+
+// compare adds a row for each part, whose times measure gives by shape.
+func compare(b *testing.B, table io.Writer, name string, usual int, parts []string, measure func(b *testing.B, size int) [2][]float64) {
+	b.Run(fmt.Sprint(usual, " ", name), func(b *testing.B) {
+		small, large := measure(b, usual), measure(b, 10*usual)
+		for part, work := range parts {
+			fmt.Fprintf(table, "%s\t%d %s", work, usual, name)
+			for shape := range small {
+				fmt.Fprintf(table, "\t%.4g ms\t%.1fx", small[shape][part], large[shape][part]/small[shape][part])
+			}
+			fmt.Fprintln(table)
+		}
+		b.ReportMetric(0, "ns/op")
+	})
 }
 
 func noConfig(*testing.B, int) string { return "permissions: {ask: ['Bash(date *)']}\n" }

@@ -115,7 +115,7 @@ func (s *site) serve() {
 }
 
 // ask writes in a thread, and waits for a new message there that shows every part.
-func (s *site) ask(who chat.Person, thread chat.Thread, text string, parts ...string) chat.Message {
+func (s *site) ask(who chat.Person, thread chat.Thread, text string, parts ...string) {
 	s.t.Helper()
 	matches := []chat.Match{{Words: "here", Test: func(m chat.Message) bool { return m.Thread == thread || m.To == who }}}
 	for _, part := range parts {
@@ -123,7 +123,7 @@ func (s *site) ask(who chat.Person, thread chat.Thread, text string, parts ...st
 	}
 	before := len(s.Find(matches...))
 	s.MentionIn(who, thread, text)
-	return s.WaitN(before+1, matches...)[before]
+	s.WaitN(before+1, matches...)
 }
 
 func (s *site) mustExit(code int, says string, args ...string) string {
@@ -158,11 +158,9 @@ func (s *site) offline(use func(storage.Store, *dispatcher.Bus)) {
 	use(store, bus)
 }
 
-// rewrite stores the rows that edit has changed, and gives them.
-func rewrite(t *testing.T, store storage.Store, edit func(storage.Row) (changed bool)) []storage.Row {
-	rows := pick(t, store, edit)
-	st.OK(t, store.Import(t.Context(), rows))
-	return rows
+// rewrite stores the rows that edit has changed.
+func rewrite(t *testing.T, store storage.Store, edit func(storage.Row) (changed bool)) {
+	st.OK(t, store.Import(t.Context(), pick(t, store, edit)))
 }
 
 func pick(t *testing.T, store storage.Store, wanted func(storage.Row) bool) (rows []storage.Row) {
