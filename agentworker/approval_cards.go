@@ -64,7 +64,7 @@ func (r *run) openCard(ctx context.Context, first *pending) error {
 		card.Covers = append(card.Covers, session.Cover{Call: p.index, Digest: p.digest})
 		card.Calls = append(card.Calls, wire.CardCall{
 			Tool: p.call.Name, Title: p.title, Body: p.preview.Body, Language: p.preview.Language,
-			Why: p.why(), Grants: grantsOf(p.decision), Scripts: p.scripts,
+			Why: p.why(), Grants: p.decision.Grants(), Scripts: p.scripts,
 		})
 	}
 	r.record(session.Event{Carded: &card})

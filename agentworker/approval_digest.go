@@ -38,7 +38,7 @@ func (r *run) prepareForCard(p *pending) (err error) {
 		Grants     []string
 		Needs      []gate.Need
 		Folder     string
-	}{p.call.Name, p.preview.Body, p.call.Input, grantsOf(p.decision), p.decision.Needs, folder}
+	}{p.call.Name, p.preview.Body, p.call.Input, p.decision.Grants(), p.decision.Needs, folder}
 	if err := json.NewEncoder(hash).Encode(covered); err != nil {
 		return err
 	}

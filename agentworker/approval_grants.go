@@ -22,7 +22,7 @@ func (r *run) grantOffer(calls []*pending) (rules []string) {
 		return nil
 	}
 	for _, p := range calls {
-		if p.doubted || len(p.gated) != 1 || len(p.decision.Needs) > 0 || len(grantsOf(p.decision)) > 0 {
+		if p.doubted || len(p.gated) != 1 || len(p.decision.Needs) > 0 || len(p.decision.Grants()) > 0 {
 			return nil
 		}
 		narrow := gate.NarrowRules(p.gated[0], where)

@@ -58,7 +58,7 @@ func (r *run) toolEnv(p *pending) *tools.Env {
 }
 
 func (w *Worker) confine(command sandbox.Command, decision gate.Decision, policy *gate.Policy) sandbox.Command {
-	command.ReadOnly, command.Fresh = decision.ReadOnly, len(grantsOf(decision)) > 0
+	command.ReadOnly, command.Fresh = decision.ReadOnly, len(decision.Grants()) > 0
 	command.AllowHost = func(host string, port int) bool { return policy.Reaches(decision, host, port) }
 	command.Env, command.Files = map[string]string{}, map[string]string{}
 	for _, name := range decision.Secrets {

@@ -103,13 +103,6 @@ func (r *run) agentMenu() string {
 	return menu.String() + "\n" + r.modelMenu(own)
 }
 
-func describeAgent(agent *catalog.Agent) string {
-	if agent == nil {
-		return "off"
-	}
-	return fmt.Sprintf("%s (%s)", agent.Name, agent.Source)
-}
-
 // freshCatalog is for a person, who may have just committed a definition.
 func (r *run) freshCatalog(ctx context.Context, req wire.Request) (*catalog.Set, error) {
 	if r.state.Turn == nil { // a turn must not wait to hear of a stop

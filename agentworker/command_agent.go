@@ -76,7 +76,7 @@ func (r *run) switchAgent(req wire.Request, agent *catalog.Agent) {
 	r.setAgent(agent, req.From)
 	lines := []string{req.From.Name + " turned this thread's agent off."}
 	if agent != nil {
-		lines = []string{fmt.Sprintf("%s set this thread's agent to %s.", req.From.Name, describeAgent(agent)), "Tools: " + agent.DescribeTools()}
+		lines = []string{fmt.Sprintf("%s set this thread's agent to %s.", req.From.Name, agent.Label()), "Tools: " + agent.DescribeTools()}
 	}
 	lines = append(lines, "Mode: "+string(r.modeIn(req.Thread)), r.describeModel(req.Thread))
 	if own, err := r.threadModel(req.Thread); err == nil {
@@ -90,7 +90,7 @@ func (r *run) switchAgent(req wire.Request, agent *catalog.Agent) {
 }
 
 // agentStatus is a line of the status command.
-func (r *run) agentStatus() string { return "Agent: " + describeAgent(r.state.Agent) }
+func (r *run) agentStatus() string { return "Agent: " + r.state.Agent.Label() }
 
 // heldByAgent says so if the agent, or planning, keeps a thread from the mode that it has.
 func (r *run) heldByAgent(thread wire.Thread) string {
@@ -107,7 +107,7 @@ func (r *run) listAgents(thread wire.Thread, agents []*catalog.Agent, notes []ca
 	var rest []string
 	for i, agent := range agents {
 		if i < listDescribed {
-			lines = append(lines, strings.TrimSuffix(describeAgent(agent)+": "+agent.Summary(menuSummary), ": "))
+			lines = append(lines, strings.TrimSuffix(agent.Label()+": "+agent.Summary(menuSummary), ": "))
 		} else {
 			rest = append(rest, agent.Name)
 		}

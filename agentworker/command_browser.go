@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wilco/wilco/agentworker/auditing"
 	"github.com/wilco/wilco/agentworker/browser"
 	"github.com/wilco/wilco/agentworker/extension"
 	"github.com/wilco/wilco/agentworker/session"
@@ -89,6 +90,6 @@ func (r *run) turnBrowserOn(ctx context.Context, heard session.Heard, attach boo
 
 func (r *run) setBrowser(to session.Browser, detail string) {
 	r.record(session.Event{Browser: &to})
-	r.auditPolicy(to.By, "browser", detail)
+	r.audit(auditing.Policy(to.By, "browser", detail))
 	r.knowsCatalog = false
 }

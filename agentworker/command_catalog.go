@@ -4,13 +4,11 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/wilco/wilco/agentworker/catalog"
 	"github.com/wilco/wilco/agentworker/extension"
 	"github.com/wilco/wilco/agentworker/library"
 	"github.com/wilco/wilco/agentworker/prompt"
-	"github.com/wilco/wilco/dispatcher/audit"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
 )
@@ -29,14 +27,6 @@ func (r *run) changeLibrary(ctx context.Context, req wire.Request, outcome, deta
 	return library.Change(ctx, r.Store, req.ID+" "+outcome+" "+detail,
 		func(record *library.Record) error { edit(record); return nil },
 		func() error { return r.auditAtOnce(ctx, req, outcome, detail) })
-}
-
-// auditAtOnce is for a change that is not in the session's log.
-func (r *run) auditAtOnce(ctx context.Context, req wire.Request, outcome, detail string) error {
-	return r.Trail.Append(ctx, audit.Record{
-		At: time.Now(), Kind: audit.Policy, Session: r.hold.Session, Channel: req.Thread.ChannelKey(),
-		Actor: req.From.ID, ActorName: req.From.Name, Outcome: outcome, Detail: detail,
-	})
 }
 
 func (r *run) reloadCommand(ctx context.Context, req wire.Request, role gate.Role) error {

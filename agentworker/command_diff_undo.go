@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wilco/wilco/agentworker/auditing"
 	"github.com/wilco/wilco/agentworker/capacity"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/workspace"
@@ -172,7 +173,7 @@ func (r *run) undo(ctx context.Context, heard session.Heard) error {
 	what := strings.Join(restored, " and ")
 	text := fmt.Sprintf("%s undid the turn \"%s\", putting %s back as before it. Ignored files, and whatever it did outside the workspace, such as a push, stay as they are.",
 		req.From.Name, undone.Turn.Title, what)
-	r.auditPolicy(req.From, "undo", fmt.Sprintf("turn %s: %s", undone.Turn.ID, what))
+	r.audit(auditing.Policy(req.From, "undo", fmt.Sprintf("turn %s: %s", undone.Turn.ID, what)))
 	r.answer(req, text)
 	r.remind(text + " Read files again before you rely on them.")
 	r.warnIfUnsaved(err)

@@ -1,6 +1,7 @@
 package agentworker
 
 import (
+	"github.com/wilco/wilco/agentworker/auditing"
 	"github.com/wilco/wilco/agentworker/model"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/internal/metrics"
@@ -21,7 +22,7 @@ func (r *run) observe(e session.Event) {
 	case e.Settled != nil && t.Card != nil:
 		metrics.ApprovalSeconds.WithLabelValues(string(e.Settled.Outcome)).Observe(e.At.Sub(t.Carded).Seconds())
 	case e.Finished != nil:
-		metrics.Calls.WithLabelValues(outcomeOf(e.Finished)).Inc()
+		metrics.Calls.WithLabelValues(auditing.OutcomeOf(e.Finished)).Inc()
 	case e.Ended != nil:
 		took := e.At.Sub(t.Started)
 		metrics.TurnSeconds.WithLabelValues(string(e.Ended.Phase)).Observe(took.Seconds())

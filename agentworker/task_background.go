@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/wilco/wilco/agentworker/auditing"
 	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/stream"
@@ -33,7 +34,7 @@ func (r *run) startCommand(p *pending) {
 		r.refuseCall(p.index, fmt.Sprintf("Not run: %d commands are already in the background. Stop one with TaskStop.", commands))
 		return
 	}
-	command := session.Command{Call: p.call.Call, Approved: p.call.Approved, Cleared: p.call.Cleared, AuditID: r.auditID(p.index)}
+	command := session.Command{Call: p.call.Call, Approved: p.call.Approved, Cleared: p.call.Cleared, AuditID: auditing.CallID(&r.state, p.index)}
 	order := session.Order{Title: strings.TrimPrefix(p.title, tools.BackgroundTitle), Command: &command, Private: r.isPrivate()}
 	r.follow(p.index, r.orderTasks(session.Ordered{Orders: []session.Order{order}, Origin: r.origin()}), true)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/wilco/wilco/agentworker/auditing"
 	"github.com/wilco/wilco/agentworker/browser"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
@@ -24,7 +25,7 @@ func (s signIn) advance(ctx context.Context, p *pending) error {
 	if s.bench == nil { // which brings the session to its browser's worker
 		return s.openBenchFor(ctx, p.index)
 	}
-	id, person := s.hold.Session+" "+s.auditID(p.index), s.solePerson()
+	id, person := s.hold.Session+" "+auditing.CallID(&s.state, p.index), s.solePerson()
 	switch {
 	case len(p.call.Answers) > 0:
 		return s.resume(ctx, p, id)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/wilco/wilco/agentworker/auditing"
 	"github.com/wilco/wilco/agentworker/memory"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
@@ -54,7 +55,7 @@ func forgetting(id int, may func(memory.Note) bool) noteChange {
 }
 
 func noteRecord(by wire.Person, saves bool, note memory.Note) audit.Record {
-	record := audit.Record{Kind: audit.Policy, Actor: by.ID, ActorName: by.Name, Outcome: "forget", Detail: note.Source() + ": " + note.Text}
+	record := auditing.Policy(by, "forget", note.Source()+": "+note.Text)
 	if saves {
 		record.Outcome = "remember"
 	}

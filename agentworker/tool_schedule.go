@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wilco/wilco/agentworker/auditing"
 	"github.com/wilco/wilco/agentworker/prompt"
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
-	"github.com/wilco/wilco/dispatcher/audit"
 	"github.com/wilco/wilco/dispatcher/schedule"
 	"github.com/wilco/wilco/dispatcher/wire"
 	"github.com/wilco/wilco/gate"
@@ -112,7 +112,7 @@ func (r *run) listSchedules(ctx context.Context, thread wire.Thread, by []sessio
 
 // auditSchedule names the channel itself, since a slash command's session is in none.
 func (r *run) auditSchedule(thread wire.Thread, by wire.Person, change, detail string) {
-	r.audit(audit.Record{Kind: audit.Policy, Actor: by.ID, ActorName: by.Name, Outcome: change, Detail: detail})
+	r.audit(auditing.Policy(by, change, detail))
 	r.records[len(r.records)-1].Channel = thread.ChannelKey()
 }
 
@@ -162,10 +162,10 @@ func (r *run) runCronTool(ctx context.Context, p *pending) (err error) {
 		if when, problem := r.proposedTime(call); problem != nil {
 			err = schedule.Refusal(problem.Error())
 		} else {
-			text, err = r.addSchedule(ctx, r.auditID(p.index), thread, t.Requesters, schedule.Schedule{When: when, Prompt: call.Prompt, Made: time.Now()})
+			text, err = r.addSchedule(ctx, auditing.CallID(&r.state, p.index), thread, t.Requesters, schedule.Schedule{When: when, Prompt: call.Prompt, Made: time.Now()})
 		}
 	case *tools.CronDelete:
-		text, err = r.removeSchedule(ctx, r.auditID(p.index), thread, t.Requesters, call.ID)
+		text, err = r.removeSchedule(ctx, auditing.CallID(&r.state, p.index), thread, t.Requesters, call.ID)
 	default:
 		text, err = r.listSchedules(ctx, thread, t.Requesters)
 	}

@@ -85,3 +85,14 @@ type Decision struct {
 	// judge may clear it.
 	Unmatched bool `json:"unmatched,omitempty"`
 }
+
+// Grants names what the call receives for its one run.
+func (d Decision) Grants() (grants []string) {
+	for _, host := range d.Hosts {
+		grants = append(grants, "host "+host)
+	}
+	for _, secret := range d.Secrets {
+		grants = append(grants, "secret "+secret)
+	}
+	return grants
+}

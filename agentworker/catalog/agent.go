@@ -255,3 +255,11 @@ func (a *Agent) Tighten(mode gate.Mode) gate.Mode {
 	}
 	return mode
 }
+
+// Label names an agent and where it came from. A nil one is "off".
+func (a *Agent) Label() string {
+	if a == nil {
+		return "off"
+	}
+	return fmt.Sprintf("%s (%s)", a.Name, a.Source)
+}
