@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/wilco/wilco/agentworker/workspace"
 	"github.com/wilco/wilco/dispatcher"
@@ -63,7 +64,10 @@ func TestANewerStoreOrBackupIsRefusedAndLeftAlone(t *testing.T) {
 	s.mustExit(1, "restore it with the "+remedy, "restore", backupFile)
 }
 
-var ownVersion = regexp.MustCompile(`^\{"(format|version)":\d+`)
+var (
+	ownVersion = regexp.MustCompile(`^\{"(format|version)":\d+`)
+	usageMonth = regexp.MustCompile(`^usage:\d+-\d+`)
+)
 
 // Some records have a version of their own, which a fleet may meet halfway through an upgrade.
 func TestANewerRecordIsRefusedAndLeftAlone(t *testing.T) {
@@ -90,11 +94,14 @@ func TestANewerRecordIsRefusedAndLeftAlone(t *testing.T) {
 			if data != nil {
 				*data = ownVersion.ReplaceAll(*data, fmt.Appendf(nil, `{"$1":%d`, newer))
 			}
+			if row.Record != nil { // the usage command reads only this month's
+				row.Record.Key = usageMonth.ReplaceAllString(row.Record.Key, time.Now().UTC().Format("usage:2006-01"))
+			}
 			return data != nil
 		})
 		before = contents(store)
 	})
-	st.Equal(t, len(before), 7)
+	st.Equal(t, strings.Count(strings.Join(before, ""), fmt.Sprintf(`":%d,`, newer)), 7)
 
 	s.mustExit(1, "upgrade", "plugin", "remove", "kit")
 	s.serve()
