@@ -39,6 +39,12 @@ type compound interface {
 	gatedAs(plain gate.Call) ([]gate.Call, error)
 }
 
+// These are found by type assertion, so a changed signature would go unnoticed.
+var (
+	_ = []driver{delegation{}, signIn{}, (*extensionCall)(nil), (*skillLoad)(nil)}
+	_ = []compound{delegation{}, debugCall{}, (*extensionCall)(nil), (*skillLoad)(nil)}
+)
+
 // An ungated call is decided by something other than modes, rules and agents' tools.
 type ungated interface {
 	decideInstead(p *pending)

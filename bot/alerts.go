@@ -47,7 +47,8 @@ func (c *courier) keepAlert(ctx context.Context, e entry, refusal *Refusal) erro
 // recordAlert counts a refused alert or digest, and has it audited by a
 // dispatcher, which has the key.
 func (c *courier) recordAlert(ctx context.Context, e entry, refusal *Refusal, fate wire.CommandName) error {
-	from, what := wire.Person{ID: string(wire.Webhook)}, ""
+	var what string
+	from := wire.Person{ID: string(wire.Webhook)}
 	if e.Open != nil {
 		from, what = e.Open.From, e.Open.Trigger.Title
 	} else {
