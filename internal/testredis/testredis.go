@@ -71,6 +71,9 @@ func (s *Server) Addr() string { return "127.0.0.1:" + s.Port() }
 // Port is the server's port.
 func (s *Server) Port() string { return strconv.Itoa(s.port) }
 
+// Dir holds the server's files.
+func (s *Server) Dir() string { return s.dir }
+
 // Freeze makes a running server silent, as a cut cable would, until thaw.
 func (s *Server) Freeze() (thaw func()) {
 	process := s.process
@@ -109,7 +112,7 @@ func (s *Server) launch() error {
 	place := []string{"--bind", "127.0.0.1", "--port", s.Port(), "--dir", s.dir}
 	persistence := []string{
 		"--appendonly", "yes", "--appendfsync", "always", "--save", "",
-		"--auto-aof-rewrite-percentage", "0", // a rewrite forks a child that Stop would miss
+		"--auto-aof-rewrite-percentage", "0", // Stop has to wait for the child that a rewrite forks
 		"--repl-diskless-sync-delay", "0",
 	}
 	if len(s.command) > 1 { // it brings its own configuration

@@ -30,8 +30,8 @@ func (s *Store) WarnTo(ctx context.Context, log *slog.Logger) {
 }
 
 func (s *Store) checkPersistence(ctx context.Context, p *primary, client *goredis.Client, info map[string]string, unconfirmed bool) error {
-	config, err := client.ConfigGet(ctx, "append*").Result()
-	if _, answered := errors.AsType[goredis.Error](err); err != nil && !answered {
+	config, err := client.ConfigGet(ctx, "a*").Result() // append* and aof-*; Redis 6 takes one pattern
+	if unanswered(err) {
 		return err
 	}
 	// INFO says that the file is off for as long as the server is loading it.
@@ -47,11 +47,38 @@ func (s *Store) checkPersistence(ctx context.Context, p *primary, client *goredi
 			return unfitError("its default user may not write, so this version would drop Wilco's data when it restarts" + remedy)
 		}
 	}
+	if config["aof-load-truncated"] != "no" {
+		if err := shedTornWrite(ctx, client, info); unanswered(err) || goredis.IsLoadingError(err) {
+			return err
+		} else if err != nil {
+			warning = cmp.Or(warning, "Redis refuses BGREWRITEAOF, without which a write that a crash cut short can come back, in part, "+
+				"at the restart after next; allow Wilco's user +bgrewriteaof, or set aof-load-truncated no")
+		}
+	}
 	was := p.warning.Swap(&warning)
 	if log := s.log.Load(); log != nil && warning != "" && (was == nil || *was != warning) {
 		log.Warn(warning)
 	}
 	return nil
+}
+
+func unanswered(err error) bool {
+	_, answered := errors.AsType[goredis.Error](err)
+	return err != nil && !answered
+}
+
+// shedTornWrite has a server rewrite its append-only file once after it starts.
+// One that was killed while logging a script ignores that script as it loads, but
+// leaves its first commands in the file, and its next start would run them.
+func shedTornWrite(ctx context.Context, client *goredis.Client, info map[string]string) error {
+	if info["aof_enabled"] != "1" || info["aof_last_rewrite_time_sec"] != "-1" {
+		return nil
+	}
+	err := client.BgRewriteAOF(ctx).Err()
+	if goredis.HasErrorPrefix(err, "Background append only file rewriting already in progress") {
+		return nil
+	}
+	return err
 }
 
 func durability(appendOnly bool, appendfsync string, unconfirmed bool) string {

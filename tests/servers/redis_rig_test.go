@@ -16,7 +16,7 @@ import (
 )
 
 // rights are those that docs/operations.md lists.
-const rights = "~wilco:* +@all -@admin -@dangerous +info +config|get +acl|dryrun"
+const rights = "~wilco:* +@all -@admin -@dangerous +info +config|get +acl|dryrun +bgrewriteaof"
 
 // redisSet is a group of servers that want a password and, with certs, a client certificate.
 type redisSet struct {
