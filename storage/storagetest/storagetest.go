@@ -3,6 +3,7 @@ package storagetest
 
 import (
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -15,8 +16,8 @@ import (
 // Open returns a new, empty store. The suite closes it.
 type Open func(testing.TB) storage.Store
 
-// Run checks a backend against the contract of storage.Store.
-func Run(t *testing.T, open Open) {
+// Run checks a backend against the contract of storage.Store, but for the named tests.
+func Run(t *testing.T, open Open, except ...string) {
 	for _, test := range []struct {
 		name string
 		run  func(*testing.T, storage.Store)
@@ -44,7 +45,9 @@ func Run(t *testing.T, open Open) {
 		{"Cancellation", testCancellation},
 		{"Close", testClose},
 	} {
-		t.Run(test.name, func(t *testing.T) { test.run(t, openUntilCleanup(t, open)) })
+		if !slices.Contains(except, test.name) {
+			t.Run(test.name, func(t *testing.T) { test.run(t, openUntilCleanup(t, open)) })
+		}
 	}
 }
 

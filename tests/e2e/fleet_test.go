@@ -216,9 +216,7 @@ func TestProbesMetricsAndLogs(t *testing.T) {
 			t.Errorf("%s is not counted", name)
 		}
 	}
-	if status, body := get(t, w.wilco.BaseURL()+"/readyz"); status != http.StatusOK {
-		t.Errorf("/readyz: %d %s", status, body)
-	}
+	awaitReadiness(t, w.wilco, http.StatusOK)
 	w.options.Backend.Redis.Stop()
 	if status, body := get(t, w.wilco.BaseURL()+"/readyz"); status != http.StatusServiceUnavailable || !strings.Contains(body, "store") {
 		t.Errorf("/readyz without Redis: %d %s", status, body)
@@ -230,24 +228,14 @@ func TestProbesMetricsAndLogs(t *testing.T) {
 
 func TestReadinessNoticesADeadChatSocket(t *testing.T) {
 	w := usual.start(t, setup{})
-	waitFor := func(want int) {
-		t.Helper()
-		for deadline := time.Now().Add(chat.Patience); ; time.Sleep(20 * time.Millisecond) {
-			if status, body := get(t, w.wilco.BaseURL()+"/readyz"); status == want {
-				return
-			} else if time.Now().After(deadline) {
-				t.Fatalf("/readyz: %d %s, want %d", status, body, want)
-			}
-		}
-	}
-	waitFor(http.StatusOK)
+	awaitReadiness(t, w.wilco, http.StatusOK)
 	slack := w.Platform.(*fakeslack.Server)
 	slack.WaitSockets(2) // one that is still being opened would outlive the drop
 	held := slack.Inject(fakeslack.Fault{Effect: fakeslack.Held, Method: "apps.connections.open"})
 	slack.DropSockets()
-	waitFor(http.StatusServiceUnavailable)
+	awaitReadiness(t, w.wilco, http.StatusServiceUnavailable)
 	held.Remove()
-	waitFor(http.StatusOK)
+	awaitReadiness(t, w.wilco, http.StatusOK)
 }
 
 func TestMetricsCountErrors(t *testing.T) {
@@ -272,8 +260,21 @@ func TestMetricsNeedTheirToken(t *testing.T) {
 
 func TestABotStaysReadyWithoutTheStore(t *testing.T) {
 	w := usual.onServers().start(t, setup{role: "bot"})
+	awaitReadiness(t, w.wilco, http.StatusOK)
 	w.options.Backend.Redis.Stop()
 	if status, body := get(t, w.wilco.BaseURL()+"/readyz"); status != http.StatusOK {
 		t.Errorf("/readyz: %d %s", status, body)
+	}
+}
+
+// awaitReadiness polls, since nothing tells when a bot has read Slack's greeting.
+func awaitReadiness(t *testing.T, w *harness.Wilco, want int) {
+	t.Helper()
+	for deadline := time.Now().Add(chat.Patience); ; time.Sleep(20 * time.Millisecond) {
+		if status, body := get(t, w.BaseURL()+"/readyz"); status == want {
+			return
+		} else if time.Now().After(deadline) {
+			t.Fatalf("/readyz: %d %s, want %d", status, body, want)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package servers
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -16,12 +17,16 @@ import (
 )
 
 func (r redisSet) conform(t *testing.T, url string, primaries ...*testredis.Server) {
+	var except []string
+	if os.Getenv("WILCO_SLOW_TESTS") == "" {
+		except = []string{"Model"} // a minute on a cluster, for scripts that storage/redis models on one server
+	}
 	st.Run(t, func(t testing.TB) storage.Store {
 		for _, primary := range primaries {
 			r.do(primary, "FLUSHALL")
 		}
 		return open(t, url)
-	})
+	}, except...)
 }
 
 func withTLS(t testing.TB) redisSet {
