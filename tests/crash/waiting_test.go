@@ -29,7 +29,12 @@ func TestSessionsThatWaitForApprovalCostNothing(t *testing.T) {
 			s.park(first, first+more)
 			many := s.idleCost()
 			t.Logf("with %d waiting: %+v; with %d more: %+v", first, few, more, many)
-			if many.goroutines > few.goroutines+20 || many.heapKiB > few.heapKiB+2048 {
+			spareKiB := 2048
+			if *full && backend.name == "redis" {
+				// NATS runs in this process. It indexes each workspace's checkpoint, and caches an 8 MiB block of them.
+				spareKiB += more/2 + 8<<10
+			}
+			if many.goroutines > few.goroutines+20 || many.heapKiB > few.heapKiB+spareKiB {
 				t.Error("waiting sessions hold goroutines or memory")
 			}
 
