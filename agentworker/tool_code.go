@@ -16,6 +16,7 @@ import (
 	"github.com/wilco/wilco/agentworker/session"
 	"github.com/wilco/wilco/agentworker/tools"
 	"github.com/wilco/wilco/gate"
+	"github.com/wilco/wilco/internal/sleep"
 )
 
 // debuggerCheck is how often a debugger looks whether its turn has ended on another worker.
@@ -122,10 +123,8 @@ func (r *run) endDebugger() {
 // position. A turn that needs no more tools, or is stopped, may end on any worker.
 func (w *Worker) endWithTurn(site *resident.Site, id string, after int64) {
 	for ctx := site.Context(); ; {
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, debuggerCheck) {
 			return
-		case <-time.After(debuggerCheck):
 		}
 		entries, _ := w.Store.Read(ctx, id, after, false) // tried again; a store that stays away ends the lease
 		for _, entry := range entries {

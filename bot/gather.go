@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/wilco/wilco/dispatcher/wire"
+	"github.com/wilco/wilco/internal/sleep"
 	"github.com/wilco/wilco/storage"
 )
 
@@ -150,12 +151,10 @@ func (g *gathering) wait(ctx context.Context) (door doorway, wanted bool, _ erro
 		if _, marked := door.Marks[g.request.ID]; behind && wanted && !marked {
 			g.mark(ctx, false)
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, lookEvery) {
 			return door, wanted, ctx.Err()
-		case <-time.After(lookEvery):
-			wasBehind = behind
 		}
+		wasBehind = behind
 	}
 }
 

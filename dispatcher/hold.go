@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wilco/wilco/internal/sleep"
 	"github.com/wilco/wilco/storage"
 )
 
@@ -80,10 +81,8 @@ func persist(ctx context.Context, write func() error) error {
 		if definite(err) || time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, repeatEvery) {
 			return err
-		case <-time.After(repeatEvery):
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/wilco/wilco/bot"
 	"github.com/wilco/wilco/internal/lazyre"
+	"github.com/wilco/wilco/internal/sleep"
 )
 
 const (
@@ -179,10 +180,8 @@ func persist(ctx context.Context, try func() error) error {
 		if throttled, ok := errors.AsType[*bot.Throttled](err); ok {
 			pause = throttled.After
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, pause) {
 			return err
-		case <-time.After(pause):
 		}
 	}
 }

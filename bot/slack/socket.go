@@ -16,6 +16,7 @@ import (
 	"github.com/slack-go/slack/socketmode"
 
 	"github.com/wilco/wilco/bot"
+	"github.com/wilco/wilco/internal/sleep"
 )
 
 // slack-go's own Socket Mode client drops a socket before replacing it, spins
@@ -98,12 +99,10 @@ func (s *sockets) keep(ctx context.Context, i int) {
 		if err != nil {
 			s.log.Warn("reconnecting to Slack", "in", pause.Round(time.Millisecond), "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, pause) {
 			return
-		case <-time.After(pause):
-			wait = min(max(2*wait, 250*time.Millisecond), maxBackoff)
 		}
+		wait = min(max(2*wait, 250*time.Millisecond), maxBackoff)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/wilco/wilco/bot/web"
+	"github.com/wilco/wilco/internal/sleep"
 )
 
 // Options says what to ask of which server.
@@ -108,10 +109,8 @@ func persist(ctx context.Context, try func() error) error {
 		if err == nil || errors.As(err, new(refusal)) || time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, wait) {
 			return err
-		case <-time.After(wait):
 		}
 	}
 }
